@@ -1,0 +1,78 @@
+package schema
+
+import (
+	"fmt"
+	"slices"
+	"time"
+	_ "time/tzdata" // zones must not depend on the machine
+)
+
+// Columns that Tarn adds to a table.
+const (
+	SourceColumn = "_source" // where a row came from; SELECT * leaves it out
+	ExtraColumn  = "_extra"  // a JSON object of the values that fit no column
+)
+
+// Roles name the columns that Tarn gives a meaning to. An empty name means that the table has no such column.
+type Roles struct {
+	Time  string `json:"time,omitempty"`
+	User  string `json:"user,omitempty"`
+	App   string `json:"app,omitempty"`
+	Event string `json:"event,omitempty"`
+}
+
+// Table is the definition of a table.
+type Table struct {
+	Columns []Column `json:"columns"`
+	Roles   Roles    `json:"roles"`
+	// Timezone is the zone of calendar days. Empty means UTC.
+	Timezone string `json:"timezone,omitempty"`
+	// Partition is the span of the time column, in UTC, that one file may hold.
+	Partition Grain `json:"partition,omitempty"`
+	// Sort names the columns that order each file: ascending, nulls first, text by its bytes.
+	Sort []string `json:"sort,omitempty"`
+	// Indexed names the text and boolean columns that have sketches per value.
+	Indexed []string `json:"indexed,omitempty"`
+}
+
+// Index is the position of the named column, or -1.
+func (t *Table) Index(name string) int {
+	return slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+}
+
+// Column finds a column by its name or by the source's spelling. The error suggests the nearest name.
+func (t *Table) Column(name string) (Column, error) {
+	i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Spelling == name && name != "" })
+	if i < 0 {
+		i = t.Index(ColumnName(name))
+	}
+	if i < 0 {
+		return Column{}, NotFound("column", name, t.ColumnNames())
+	}
+	return t.Columns[i], nil
+}
+
+// ColumnNames lists the columns' names in order.
+func (t *Table) ColumnNames() []string {
+	names := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// Clone returns a copy that shares nothing with t.
+func (t *Table) Clone() *Table {
+	c := *t
+	c.Columns, c.Sort, c.Indexed = slices.Clone(t.Columns), slices.Clone(t.Sort), slices.Clone(t.Indexed)
+	return &c
+}
+
+// Zone loads a zone by its IANA name. Empty means UTC, and the machine's own zone is refused.
+func Zone(name string) (*time.Location, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil || zone == time.Local {
+		return nil, fmt.Errorf("unknown time zone %q: use an IANA name such as UTC or Europe/Oslo", name)
+	}
+	return zone, nil
+}
