@@ -1,12 +1,86 @@
-// Bench generates sample data.
+// Bench runs Tarn beside ClickHouse and DuckDB, checks that their answers
+// agree, and prints a Markdown table of ratios and goals.
+//
+//	go run ./bench                          every suite
+//	go run ./bench events --scale 0.1       one suite, on a tenth of the data
+//	go run ./bench generate events > file   only the sample data
+//
+// A wrong answer is a failure. A missed goal is only reported, because it
+// depends on the machine. ClickHouse needs Node.js and npm.
+//
+// To add a suite, write a file suite_NAME.go and list it in suites.
 package main
 
-import "github.com/alecthomas/kong"
+import (
+	"fmt"
+	"log"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+)
+
+type suite struct {
+	name string
+	run  func(*bench) ([]figure, error)
+}
+
+var suites = []suite{
+	{"events", eventsSuite},
+	{"auctions", auctionsSuite},
+	{"audience", audienceSuite},
+	{"sql", sqlSuite},
+	{"memory", memorySuite},
+	{"growth", growthSuite},
+}
+
+type runCommand struct {
+	Suites []string `arg:"" default:"${suites}" enum:"${suites}" help:"Any of ${enum}."`
+	Scale  float64  `default:"1" help:"Multiplies the size of the inputs. The goals are set for 1."`
+	Runs   int      `default:"3" help:"Each time is the best of this many."`
+	Work   string   `type:"path" env:"TARN_BENCH_WORK" help:"Where inputs and peers are kept between runs (default: tarn-bench in the user's cache folder)."`
+}
+
+func (c *runCommand) Validate() error {
+	if c.Scale <= 0 || c.Runs <= 0 {
+		return fmt.Errorf("--scale and --runs must be positive, not %g and %d", c.Scale, c.Runs)
+	}
+	return nil
+}
+
+func (c *runCommand) Run() error {
+	b, err := newBench(c.Work, c.Scale, c.Runs)
+	if err != nil {
+		return err
+	}
+	defer b.close()
+	printHeading(os.Stdout, c.Scale, c.Runs)
+	for _, s := range suites {
+		if !slices.Contains(c.Suites, s.name) {
+			continue
+		}
+		figures, err := s.run(b)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		for _, f := range figures {
+			fmt.Println(f)
+		}
+	}
+	return nil
+}
 
 func main() {
+	log.SetFlags(0)
 	var cli struct {
+		Run      runCommand      `cmd:"" default:"withargs" help:"Run suites. This is the default."`
 		Generate generateCommand `cmd:"" help:"Write sample data to stdout."`
 	}
-	ctx := kong.Parse(&cli, kong.Name("bench"))
+	var names []string
+	for _, s := range suites {
+		names = append(names, s.name)
+	}
+	ctx := kong.Parse(&cli, kong.Name("bench"), kong.Vars{"suites": strings.Join(names, ",")})
 	ctx.FatalIfErrorf(ctx.Run())
 }

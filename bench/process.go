@@ -1,0 +1,54 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"log"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// usage is what a process took, from its start to its exit.
+type usage struct {
+	wall       time.Duration
+	peakMemory int64
+}
+
+// run runs a command and, unless out is nil, decodes its JSON output into it.
+func run(cmd *exec.Cmd, out any) (usage, error) {
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	start := time.Now()
+	stdout, err := cmd.Output()
+	used := usage{wall: time.Since(start)}
+	if err == nil && out != nil {
+		err = json.Unmarshal(stdout, out)
+	}
+	if err != nil {
+		return used, fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
+	}
+	if resources, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
+		used.peakMemory = resources.Maxrss
+		if runtime.GOOS != "darwin" { // only macOS counts in bytes
+			used.peakMemory *= 1024
+		}
+	}
+	return used, nil
+}
+
+// command prepares to run one of the module's programs, which it builds once.
+func (b *bench) command(pkg string, args ...string) (*exec.Cmd, error) {
+	if b.built[pkg] == "" {
+		log.Print("building ", pkg)
+		path := filepath.Join(b.work, "bin", filepath.Base(pkg))
+		if _, err := run(exec.Command("go", "build", "-o", path, "tarn/"+pkg), nil); err != nil {
+			return nil, err
+		}
+		b.built[pkg] = path
+	}
+	return exec.Command(b.built[pkg], args...), nil
+}
