@@ -1,0 +1,112 @@
+// Package engine runs SQL on an embedded DuckDB, and parses it with DuckDB's own parser.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/duckdb/duckdb-go/v2"
+
+	"tarn/internal/schema"
+)
+
+// Engine is a DuckDB in memory. It is safe for concurrent use.
+type Engine struct {
+	scratchDir string
+
+	mu     sync.Mutex
+	db     *sql.DB // nil until first use
+	closed bool
+}
+
+// Statement is SQL and the zone that it runs in.
+type Statement struct {
+	SQL string
+	// Timezone is an IANA name. Empty means UTC.
+	Timezone string
+}
+
+// New returns an engine that starts on first use. It spills below scratchDir if that exists by then, and else not at all.
+func New(scratchDir string) *Engine { return &Engine{scratchDir: scratchDir} }
+
+// Close stops the engine, which removes what it spilled.
+func (e *Engine) Close() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.closed = true
+	if e.db == nil {
+		return nil
+	}
+	return e.db.Close()
+}
+
+// Query runs a statement and calls read once, with all its rows. It checks the rows' error and closes them.
+func (e *Engine) Query(ctx context.Context, statement Statement, read func(*sql.Rows) error) error {
+	return e.WithSession(ctx, statement.Timezone, func(s *Session) error { return s.Query(ctx, statement.SQL, read) })
+}
+
+// Exec runs a statement that gives no rows.
+func (e *Engine) Exec(ctx context.Context, statement Statement) error {
+	return e.WithSession(ctx, statement.Timezone, func(s *Session) error { return s.Exec(ctx, statement.SQL) })
+}
+
+// WithSession calls use with a connection of its own, in the given zone. Its temporary objects end with it.
+func (e *Engine) WithSession(ctx context.Context, timezone string, use func(*Session) error) error {
+	if _, err := schema.Zone(timezone); err != nil {
+		return err
+	}
+	db, err := e.start()
+	if err != nil {
+		return err
+	}
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	s := &Session{conn: conn}
+	// Both would otherwise follow the machine's locale.
+	if err := s.Exec(ctx, "SET Calendar = 'gregorian'; SET TimeZone = "+Literal(cmp.Or(timezone, "UTC"))); err != nil {
+		return err
+	}
+	return use(s)
+}
+
+func (e *Engine) start() (*sql.DB, error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return nil, errors.New("the SQL engine is closed")
+	}
+	if e.db != nil {
+		return e.db, nil
+	}
+	settings := url.Values{
+		"autoinstall_known_extensions": {"false"},
+		"autoload_known_extensions":    {"false"},
+		"temp_directory":               {e.spillDir()},
+	}
+	connector, err := duckdb.NewConnector("?"+settings.Encode(), nil)
+	if err != nil {
+		return nil, fmt.Errorf("start the SQL engine: %w", err)
+	}
+	e.db = sql.OpenDB(connector)
+	e.db.SetMaxIdleConns(0) // so that no session sees what another left
+	return e.db, nil
+}
+
+// spillDir names a folder that DuckDB makes when it first spills. Engines that shared one would overwrite each other's files.
+func (e *Engine) spillDir() string {
+	if _, err := os.Stat(e.scratchDir); err != nil {
+		return ""
+	}
+	return filepath.Join(e.scratchDir, "spill-"+rand.Text())
+}

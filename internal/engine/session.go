@@ -1,0 +1,31 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+)
+
+// Session is one connection to the engine, for one goroutine.
+type Session struct {
+	conn *sql.Conn
+}
+
+// Query runs a statement and calls read once, with all its rows. It checks the rows' error and closes them.
+func (s *Session) Query(ctx context.Context, query string, read func(*sql.Rows) error) (err error) {
+	rows, err := s.conn.QueryContext(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, rows.Close()) }()
+	if err := read(rows); err != nil {
+		return err
+	}
+	return rows.Err()
+}
+
+// Exec runs statements that give no rows.
+func (s *Session) Exec(ctx context.Context, statements string) error {
+	_, err := s.conn.ExecContext(ctx, statements)
+	return err
+}
