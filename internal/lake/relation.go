@@ -1,0 +1,115 @@
+package lake
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"tarn/internal/engine"
+	"tarn/internal/schema"
+)
+
+// The columns that RelationOptions.Positions adds. No column of a table has a colon in its name.
+const (
+	FileColumn     = "tarn:file"     // BIGINT, the index of the row's file in files
+	PositionColumn = "tarn:position" // BIGINT, the row's position in that file
+)
+
+// RelationOptions vary what Relation selects.
+type RelationOptions struct {
+	// Positions adds FileColumn and PositionColumn after the table's columns. Quote them with engine.Ident.
+	Positions bool
+}
+
+// Relation is a SELECT of the live rows of these files, with all the table's columns. Put it in parentheses to use it.
+// A file that lacks a column's field id gives nulls.
+func (t *Table) Relation(files []*File, opts RelationOptions) string {
+	// Skipping deleted rows takes a join, which the other files should not pay for.
+	var whole, amended scan
+	for i, f := range files {
+		if len(f.Deletes) == 0 {
+			whole.add(f, i)
+		} else {
+			amended.add(f, i)
+		}
+	}
+	var selects []string
+	if len(whole.files) > 0 {
+		selects = append(selects, t.selectRows(whole, opts))
+	}
+	if len(amended.files) > 0 {
+		selects = append(selects, t.selectRows(amended, opts)+t.withoutDeleted(amended.files))
+	}
+	if len(selects) == 0 {
+		return t.selectNothing(opts)
+	}
+	return strings.Join(selects, " UNION ALL ")
+}
+
+// scan is files that are read together, each with a number that the reader wants back.
+type scan struct {
+	files   []*File
+	numbers []string
+}
+
+func (s *scan) add(f *File, number int) {
+	s.files, s.numbers = append(s.files, f), append(s.numbers, strconv.Itoa(number))
+}
+
+// number is the expression for the number of a row's file.
+func (s *scan) number(alias string) string {
+	return fmt.Sprintf("([%s]::BIGINT[])[%s.file_index::BIGINT + 1]", strings.Join(s.numbers, ","), alias)
+}
+
+func (t *Table) selectRows(s scan, opts RelationOptions) string {
+	var list []string
+	for _, c := range t.Def.Columns {
+		list = append(list, fieldName(c)+" AS "+engine.Ident(c.Name))
+	}
+	if opts.Positions {
+		list = append(list, s.number("data")+" AS "+engine.Ident(FileColumn), "data.file_row_number AS "+engine.Ident(PositionColumn))
+	}
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + t.readParquet(s.files, t.Def.Columns) + " data"
+}
+
+// withoutDeleted goes by which file a delete belongs to, not by its file_path, which names the root of its day.
+func (t *Table) withoutDeleted(files []*File) string {
+	var deletes scan
+	for i, f := range files {
+		for _, d := range f.Deletes {
+			deletes.add(d, i)
+		}
+	}
+	position := schema.Column{ID: deletedPositionID, Type: schema.Long}
+	return fmt.Sprintf(" ANTI JOIN (SELECT %s AS target, %s AS pos FROM %s deletes) gone ON data.file_index::BIGINT = gone.target AND data.file_row_number = gone.pos",
+		deletes.number("deletes"), fieldName(position), t.readParquet(deletes.files, []schema.Column{position}))
+}
+
+func (t *Table) selectNothing(opts RelationOptions) string {
+	columns := t.Def.Columns
+	if opts.Positions {
+		columns = append(t.Def.Clone().Columns, schema.Column{Name: FileColumn, Type: schema.Long}, schema.Column{Name: PositionColumn, Type: schema.Long})
+	}
+	var list []string
+	for _, c := range columns {
+		list = append(list, "NULL::"+c.Type.SQL()+" AS "+engine.Ident(c.Name))
+	}
+	return "SELECT " + strings.Join(list, ", ") + " WHERE false"
+}
+
+// fieldName is a column's name inside a scan. Its own could hide one of the reader's, such as file_index.
+func fieldName(c schema.Column) string { return "field_" + strconv.Itoa(c.ID) }
+
+// DuckDB takes every path for a pattern.
+var globEscapes = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
+
+func (t *Table) readParquet(files []*File, columns []schema.Column) string {
+	var paths, fields []string
+	for _, f := range files {
+		paths = append(paths, engine.Literal(globEscapes.Replace(t.lake.Path(f.Name))))
+	}
+	for _, c := range columns {
+		fields = append(fields, fmt.Sprintf("%d: {name: '%s', type: '%s', default_value: NULL}", c.ID, fieldName(c), c.Type.SQL()))
+	}
+	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false, schema := MAP {%s})", strings.Join(paths, ", "), strings.Join(fields, ", "))
+}
