@@ -53,6 +53,8 @@ type Column struct {
 	Required bool   `json:"-"`
 	// Spelling is the name that the source gave the column. It settles which of two such names keeps the column.
 	Spelling string `json:"spelling,omitempty"`
+	// Misfits counts the values that were meant for this column and are in _extra.
+	Misfits int64 `json:"misfits,omitempty"`
 }
 
 func (c Column) String() string { return fmt.Sprintf("%s %s", c.Name, c.Type) }

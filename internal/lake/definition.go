@@ -1,0 +1,112 @@
+package lake
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"tarn/internal/schema"
+)
+
+// definitionProperty holds what Iceberg's own metadata cannot say about a table: roles, zone, spellings, finer types.
+const definitionProperty = "tarn.definition"
+
+var icebergTypes = [...]iceberg.Type{
+	schema.Unknown:   iceberg.PrimitiveTypes.String,
+	schema.Bool:      iceberg.PrimitiveTypes.Bool,
+	schema.Long:      iceberg.PrimitiveTypes.Int64,
+	schema.Double:    iceberg.PrimitiveTypes.Float64,
+	schema.Date:      iceberg.PrimitiveTypes.Date,
+	schema.Timestamp: iceberg.PrimitiveTypes.TimestampTz,
+	schema.Text:      iceberg.PrimitiveTypes.String,
+	schema.JSON:      iceberg.PrimitiveTypes.String,
+	schema.Binary:    iceberg.PrimitiveTypes.Binary,
+}
+
+func icebergSchema(def *schema.Table) *iceberg.Schema {
+	fields := make([]iceberg.NestedField, len(def.Columns))
+	for i, c := range def.Columns {
+		fields[i] = iceberg.NestedField{ID: c.ID, Name: c.Name, Type: icebergTypes[c.Type], Required: c.Required}
+	}
+	return iceberg.NewSchema(0, fields...)
+}
+
+func decodeDefinition(fields *iceberg.Schema, property string) (*schema.Table, error) {
+	def := &schema.Table{}
+	if err := json.Unmarshal([]byte(property), def); err != nil {
+		return nil, fmt.Errorf("the property %s is damaged: %w", definitionProperty, err)
+	}
+	if fields.NumFields() != len(def.Columns) {
+		return nil, fmt.Errorf("another engine has changed the columns: there are %d, and %s lists %d", fields.NumFields(), definitionProperty, len(def.Columns))
+	}
+	for i, field := range fields.Fields() {
+		c := &def.Columns[i]
+		if field.Name != c.Name || !field.Type.Equals(icebergTypes[c.Type]) {
+			return nil, fmt.Errorf("another engine has changed the column %s to %s %s", c, field.Name, field.Type)
+		}
+		c.ID, c.Required = field.ID, field.Required
+	}
+	return def, nil
+}
+
+const firstPartitionFieldID = 1000
+
+func partitionSpec(def *schema.Table, fieldID int) iceberg.PartitionSpec {
+	if def.Partition == schema.Unpartitioned {
+		return *iceberg.UnpartitionedSpec
+	}
+	var transform iceberg.Transform = iceberg.DayTransform{}
+	if def.Partition == schema.Monthly {
+		transform = iceberg.MonthTransform{}
+	}
+	source := def.Columns[def.Index(def.Roles.Time)]
+	// The name must be valid in Avro, which a column's need not be, and no column has a capital.
+	name := fmt.Sprintf("Tarn_%s_%d", def.Partition, source.ID)
+	return iceberg.NewPartitionSpec(iceberg.PartitionField{SourceIDs: []int{source.ID}, FieldID: fieldID, Name: name, Transform: transform})
+}
+
+func sortOrder(def *schema.Table) (table.SortOrder, error) {
+	if len(def.Sort) == 0 {
+		return table.UnsortedSortOrder, nil
+	}
+	var fields []table.SortField
+	for _, name := range def.Sort {
+		fields = append(fields, table.SortField{
+			SourceIDs: []int{def.Columns[def.Index(name)].ID}, Transform: iceberg.IdentityTransform{},
+			Direction: table.SortASC, NullOrder: table.NullsFirst,
+		})
+	}
+	return table.NewSortOrder(table.InitialSortOrderID, fields)
+}
+
+// lastAdded is Iceberg's id for the schema, spec or order that the same commit adds.
+const lastAdded = -1
+
+// define gives the updates that take a table, which may be nil, to def.
+func define(current *Table, def *schema.Table) ([]table.Update, error) {
+	property, err := json.Marshal(def)
+	if err != nil {
+		return nil, err
+	}
+	order, err := sortOrder(def)
+	if err != nil {
+		return nil, err
+	}
+	updates := []table.Update{
+		table.NewAddSchemaUpdate(icebergSchema(def)), table.NewSetCurrentSchemaUpdate(lastAdded),
+		table.NewAddSortOrderUpdate(&order), table.NewSetDefaultSortOrderUpdate(lastAdded),
+		table.NewSetPropertiesUpdate(iceberg.Properties{definitionProperty: string(property)}),
+	}
+	spec := partitionSpec(def, firstPartitionFieldID)
+	if current != nil {
+		known := current.metadata.PartitionSpecs()
+		if i := slices.IndexFunc(known, func(s iceberg.PartitionSpec) bool { return s.CompatibleWith(&spec) }); i >= 0 {
+			return append(updates, table.NewSetDefaultSpecUpdate(known[i].ID())), nil
+		}
+		spec = partitionSpec(def, max(firstPartitionFieldID, *current.metadata.LastPartitionSpecID()+1))
+	}
+	return append(updates, table.NewAddPartitionSpecUpdate(&spec, current == nil), table.NewSetDefaultSpecUpdate(lastAdded)), nil
+}

@@ -1,0 +1,177 @@
+// Package lake keeps Iceberg tables of sorted Parquet: their files, the one commit loop and the one read path.
+package lake
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog"
+	sqlcatalog "github.com/apache/iceberg-go/catalog/sql"
+
+	"tarn/internal/schema"
+	"tarn/internal/state"
+	"tarn/internal/storage"
+)
+
+const (
+	databaseName = "tarn.db"
+	catalogName  = "tarn"
+	namespace    = "tarn"
+	tablesDir    = "tables"
+)
+
+// Lake is a folder of tables. It is safe for concurrent use, also beside other processes.
+type Lake struct {
+	disk  *storage.Disk
+	store storage.Store
+	db    *state.DB // nil while the folder holds no lake
+
+	catalog func() (catalog.Catalog, error)
+	cache   sync.Map // table name to the *Table last read
+	commits sync.Map // table name to a *sync.Mutex, so that this process does not race itself
+}
+
+// Open opens the lake in dir. Where there is none it makes nothing, and the result has no tables.
+func Open(ctx context.Context, dir string) (*Lake, error) {
+	disk, err := storage.NewDisk(dir)
+	if err != nil {
+		return nil, err
+	}
+	l := &Lake{disk: disk, store: disk}
+	if l.db, err = state.Open(ctx, disk.Path(databaseName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	l.catalog = sync.OnceValues(func() (catalog.Catalog, error) {
+		if l.db == nil {
+			return nil, fmt.Errorf("there is no lake in %s", disk.Path(""))
+		}
+		return sqlcatalog.NewCatalog(catalogName, l.db.DB, sqlcatalog.SQLite,
+			iceberg.Properties{"init_catalog_tables": "false", lakeProperty: l.register()})
+	})
+	return l, nil
+}
+
+// Create opens the lake in dir, and makes it first if there is none.
+func Create(ctx context.Context, dir string) (*Lake, error) {
+	l, err := Open(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	if l.db != nil {
+		return l, l.disk.MakeDir(storage.ScratchDir)
+	}
+	if err := l.disk.MakeDir(tablesDir); err != nil {
+		return nil, fmt.Errorf("make the lake: %w", err)
+	}
+	err = state.Create(ctx, l.disk.Path(databaseName), func(db *sql.DB) error {
+		c, err := sqlcatalog.NewCatalog(catalogName, db, sqlcatalog.SQLite, nil)
+		if err != nil {
+			return err
+		}
+		return c.CreateNamespace(ctx, []string{namespace}, nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return Create(ctx, dir) // making the scratch folder syncs the database's name too
+}
+
+// Close closes the database.
+func (l *Lake) Close() error {
+	openLakes.Delete(l.key())
+	if l.db == nil {
+		return nil
+	}
+	return l.db.Close()
+}
+
+// Store holds the lake's files.
+func (l *Lake) Store() storage.Store { return l.store }
+
+// DB is the lake's database, or nil if the folder holds no lake.
+func (l *Lake) DB() *state.DB { return l.db }
+
+// Path is the local path of a file of the lake.
+func (l *Lake) Path(name string) string { return l.disk.Path(name) }
+
+// ScratchDir is the folder for temporary files.
+func (l *Lake) ScratchDir() string { return l.disk.Path(storage.ScratchDir) }
+
+// Lease keeps the files of every table read from now on, and all new files, until release is called.
+func (l *Lake) Lease() (release func()) {
+	if l.db == nil {
+		return func() {}
+	}
+	return l.db.Lease()
+}
+
+// Tables lists the names of all tables, companions included, in order.
+func (l *Lake) Tables(ctx context.Context) (names []string, err error) {
+	if l.db == nil {
+		return nil, nil
+	}
+	rows, err := l.db.QueryContext(ctx,
+		`SELECT table_name FROM iceberg_tables WHERE catalog_name = ? AND table_namespace = ? ORDER BY 1`, catalogName, namespace)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, rows.Close()) }()
+	for rows.Next() {
+		var name string
+		if err := rows.Scan(&name); err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	return names, rows.Err()
+}
+
+// Table is the current state of a table. For an unknown one the error is a *schema.NotFoundError.
+func (l *Lake) Table(ctx context.Context, name string) (*Table, error) {
+	t, err := l.Find(ctx, name)
+	if t != nil || err != nil {
+		return t, err
+	}
+	known, err := l.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(known) == 0 {
+		return nil, fmt.Errorf("%w: the lake in %s has no tables; `tarn load` makes one", schema.NotFound("table", name, nil), l.Path(""))
+	}
+	return nil, schema.NotFound("table", name, known)
+}
+
+// Find is like Table, but gives nil for an unknown table. An unchanged table costs one look-up in the database.
+func (l *Lake) Find(ctx context.Context, name string) (*Table, error) {
+	if l.db == nil {
+		return nil, nil
+	}
+	name = strings.ToLower(name)
+	var location string
+	// The catalog library would parse the metadata on every call.
+	err := l.db.QueryRowContext(ctx, `SELECT metadata_location FROM iceberg_tables
+		WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?`, catalogName, namespace, name).Scan(&location)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("look up the table %s: %w", name, err)
+	}
+	cached, _ := l.cache.Load(name)
+	previous, _ := cached.(*Table)
+	if previous != nil && previous.metadataName == nameAt(location) {
+		return previous, nil
+	}
+	t, err := l.readTable(name, nameAt(location), previous)
+	if err != nil {
+		return nil, fmt.Errorf("read the table %s: %w", name, err)
+	}
+	l.cache.Store(name, t)
+	return t, nil
+}

@@ -1,0 +1,125 @@
+package lake
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+)
+
+// Sweep removes the files that no kept snapshot refers to, once they have waited out the grace period and every
+// lease. It returns how many it removed.
+func (l *Lake) Sweep(ctx context.Context, now time.Time) (int, error) {
+	// Listing comes first, so that a file that is committed meanwhile is either unlisted or referenced.
+	entries, err := l.store.List(tablesDir)
+	if err != nil {
+		return 0, err
+	}
+	names, err := l.Tables(ctx)
+	if err != nil {
+		return 0, err
+	}
+	referenced := map[string]bool{}
+	for _, name := range names {
+		t, err := l.Find(ctx, name)
+		if err == nil && t != nil {
+			err = t.references(referenced)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	var unreferenced []string
+	for _, entry := range entries {
+		if !referenced[entry.Name] {
+			unreferenced = append(unreferenced, entry.Name)
+		}
+	}
+	due, err := l.db.Condemn(ctx, unreferenced, now)
+	if err != nil {
+		return 0, err
+	}
+	return len(due), l.removeAll(due)
+}
+
+func (l *Lake) removeAll(names []string) error {
+	for _, name := range names {
+		if err := l.store.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// references adds the name of every file that the table needs for any of its snapshots.
+func (t *Table) references(names map[string]bool) error {
+	names[t.metadataName] = true
+	for previous := range t.metadata.PreviousFiles() {
+		names[nameAt(previous.MetadataFile)] = true
+	}
+	attached := func(properties map[string]string) {
+		for key, value := range properties {
+			if strings.HasPrefix(key, attachmentPrefix) {
+				for _, base := range splitAttachments(value) {
+					names[fileName(t.Name, metadataDir, base)] = true
+				}
+			}
+		}
+	}
+	attached(t.Properties)
+	for _, s := range t.metadata.Snapshots() {
+		if s.Summary != nil && s.Summary.Properties[restoreKey] != "" {
+			var restore map[string]string
+			if err := json.Unmarshal([]byte(s.Summary.Properties[restoreKey]), &restore); err != nil {
+				return err
+			}
+			attached(restore)
+		}
+		names[nameAt(s.ManifestList)] = true
+		list, err := t.lake.readManifestList(s.ManifestList)
+		if err != nil {
+			return err
+		}
+		for _, file := range list {
+			if name := nameAt(file.FilePath()); !names[name] {
+				names[name] = true
+				m, err := t.lake.readManifest(file)
+				if err != nil {
+					return err
+				}
+				for _, f := range m.files {
+					names[f.Name] = true
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Drop removes a table and its files for good, even if it is too damaged to read. An unknown table is no error.
+func (l *Lake) Drop(ctx context.Context, name string) error {
+	names, err := l.Tables(ctx)
+	if err != nil || !slices.Contains(names, name) {
+		return err
+	}
+	// Only files that the table refers to go now: others may belong to a load that is about to make it anew.
+	referenced := map[string]bool{}
+	if t, err := l.Find(ctx, name); err == nil && t != nil {
+		_ = t.references(referenced) // the sweep takes what this misses
+	}
+	c, err := l.catalog()
+	if err != nil {
+		return err
+	}
+	if err := c.DropTable(ctx, table.Identifier{namespace, name}); err != nil {
+		return err
+	}
+	l.cache.Delete(name)
+	return l.removeAll(slices.Collect(maps.Keys(referenced)))
+}

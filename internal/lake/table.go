@@ -1,0 +1,124 @@
+package lake
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	iceberg "github.com/apache/iceberg-go/table"
+
+	"tarn/internal/schema"
+	"tarn/internal/storage"
+)
+
+// Table is one committed state of a table. It never changes, and callers must not change it.
+type Table struct {
+	Name string
+	// UUID tells this table from an earlier one of the same name.
+	UUID string
+	Def  *schema.Table
+	// Files are the live data files, by partition and then by sequence.
+	Files      []*File
+	Properties map[string]string
+	SnapshotID int64
+
+	lake         *Lake
+	metadataName string
+	metadata     iceberg.Metadata
+	manifests    []*manifest
+}
+
+func (l *Lake) readTable(name, metadataName string, previous *Table) (*Table, error) {
+	content, err := storage.ReadFile(l.store, metadataName)
+	if err != nil {
+		return nil, err
+	}
+	metadata, err := iceberg.ParseMetadataBytes(content)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", metadataName, err)
+	}
+	t := &Table{
+		Name: name, UUID: metadata.TableUUID().String(), Properties: metadata.Properties(),
+		lake: l, metadataName: metadataName, metadata: metadata,
+	}
+	if t.Def, err = decodeDefinition(metadata.CurrentSchema(), t.Properties[definitionProperty]); err != nil {
+		return nil, err
+	}
+	if snapshot := metadata.CurrentSnapshot(); snapshot != nil {
+		t.SnapshotID = snapshot.SnapshotID
+		if t.manifests, err = l.readManifests(snapshot.ManifestList, previous); err != nil {
+			return nil, err
+		}
+	}
+	t.Files, err = liveFiles(t.manifests)
+	return t, err
+}
+
+// liveFiles lists the data files of a snapshot, each with its deletes.
+func liveFiles(manifests []*manifest) ([]*File, error) {
+	var files []*File
+	deletes := map[string][]*File{}
+	for _, m := range manifests {
+		for _, f := range m.files {
+			switch {
+			case !f.isDelete():
+				files = append(files, f)
+			case f.target == "":
+				return nil, fmt.Errorf("the delete file %s names no single data file: another engine wrote it, and must compact the table", f.Name)
+			default:
+				deletes[f.target] = append(deletes[f.target], f)
+			}
+		}
+	}
+	for i, f := range files {
+		if own := deletes[f.Name]; own != nil {
+			withDeletes := *f // snapshots share the manifest's own
+			withDeletes.Deletes = own
+			files[i] = &withDeletes
+		}
+	}
+	slices.SortFunc(files, func(a, b *File) int {
+		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Name, b.Name))
+	})
+	return files, nil
+}
+
+// Partitions are the files of the partitions from first to last, both included.
+func (t *Table) Partitions(first, last int32) []*File {
+	start, _ := slices.BinarySearchFunc(t.Files, first, func(f *File, p int32) int { return cmp.Compare(f.Partition, p) })
+	end := start
+	for end < len(t.Files) && t.Files[end].Partition <= last {
+		end++
+	}
+	return t.Files[start:end:end]
+}
+
+// Rows counts the table's rows.
+func (t *Table) Rows() (rows int64) {
+	for _, f := range t.Files {
+		rows += f.LiveRows()
+	}
+	return rows
+}
+
+// Bytes is the size of the table's data and delete files.
+func (t *Table) Bytes() (size int64) {
+	for _, f := range t.Files {
+		size += f.Bytes
+		for _, d := range f.Deletes {
+			size += d.Bytes
+		}
+	}
+	return size
+}
+
+// MetadataLocation is the file that another engine opens to read this state.
+func (t *Table) MetadataLocation() string { return t.lake.location(t.metadataName) }
+
+// LastColumnID is the highest field id that the table has ever used. It is 0 for a nil table.
+func (t *Table) LastColumnID() int {
+	if t == nil {
+		return 0
+	}
+	return t.metadata.LastColumnID()
+}

@@ -1,0 +1,110 @@
+package lake
+
+import (
+	"errors"
+	"fmt"
+
+	"tarn/internal/columnar"
+	"tarn/internal/schema"
+	"tarn/internal/storage"
+)
+
+// FileWriter writes one data file. The file belongs to no table until a commit adds it.
+type FileWriter struct {
+	*columnar.Writer
+	lake    *Lake
+	out     storage.Writer
+	columns []schema.Column
+	file    File
+}
+
+// NewFile starts a data file of a table, which need not exist yet. Every column of def has its field id.
+// A file that takes over the rows of others is given their origin; any other, the zero Origin.
+func (l *Lake) NewFile(table string, def *schema.Table, partition int32, origin Origin) (*FileWriter, error) {
+	base := uniqueName() + ".parquet"
+	if origin != (Origin{}) {
+		base = fmt.Sprintf(originFormat, origin.First, origin.Last, origin.Mark) + base
+	}
+	if def.Partition != schema.Unpartitioned {
+		base = def.Partition.Label(partition) + labelEnd + base
+	}
+	name := fileName(table, dataDir, base)
+	out, err := l.store.Create(name)
+	if err != nil {
+		return nil, err
+	}
+	return &FileWriter{
+		Writer: columnar.NewWriter(out, def), lake: l, out: out, columns: def.Columns,
+		file: File{Name: name, Partition: partition},
+	}, nil
+}
+
+// Close finishes the file and makes it durable. If that fails, the file is removed.
+func (w *FileWriter) Close() (*File, error) {
+	summary, err := w.Writer.Close()
+	if err = errors.Join(err, w.out.Close()); err != nil {
+		w.lake.Discard(&w.file)
+		return nil, fmt.Errorf("write %s: %w", w.file.Name, err)
+	}
+	stats := map[int]ColumnStats{}
+	for i, s := range summary.Columns {
+		stats[w.columns[i].ID] = writtenStats(s)
+	}
+	file := w.file
+	file.Rows, file.Bytes, file.stats = summary.Rows, summary.Bytes, func() map[int]ColumnStats { return stats }
+	return &file, nil
+}
+
+// Abort gives the file up.
+func (w *FileWriter) Abort() {
+	_ = w.out.Close() // its bytes no longer matter
+	w.lake.Discard(&w.file)
+}
+
+// Discard removes files that were never offered to a commit. What it misses, a sweep removes.
+func (l *Lake) Discard(files ...*File) {
+	for _, f := range files {
+		_ = l.store.Remove(f.Name)
+	}
+}
+
+// Iceberg's field ids for position deletes.
+const (
+	deletedPathID     = 2147483546
+	deletedPositionID = 2147483545
+)
+
+var deletesDef = schema.Table{
+	Columns: []schema.Column{
+		{ID: deletedPathID, Name: "file_path", Type: schema.Text, Required: true},
+		{ID: deletedPositionID, Name: "pos", Type: schema.Long, Required: true},
+	},
+	Sort: []string{"file_path", "pos"},
+}
+
+// WriteDeletes writes a file that deletes live rows, by ascending position, from one of the table's files.
+func (t *Table) WriteDeletes(target *File, positions []int64) (*File, error) {
+	w, err := t.lake.NewFile(t.Name, &deletesDef, target.Partition, Origin{})
+	if err != nil {
+		return nil, err
+	}
+	location := []byte(target.entry.DataFile().FilePath())
+	batch := columnar.NewBatch(deletesDef.Columns)
+	batch.Grow(len(positions))
+	for row, position := range positions {
+		batch.Vectors[0].SetText(row, location)
+		batch.Vectors[1].SetNumber(row, position)
+	}
+	if err := w.Write(batch); err != nil {
+		w.Abort()
+		return nil, err
+	}
+	f, err := w.Close()
+	if err != nil {
+		return nil, err
+	}
+	f.target = target.Name
+	// Other engines match deletes to their file by these bounds, so they are not cut short.
+	f.stats()[deletedPathID] = ColumnStats{Bytes: f.Stats(deletedPathID).Bytes, Low: location, High: location}
+	return f, nil
+}
