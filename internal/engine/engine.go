@@ -60,7 +60,8 @@ func (e *Engine) Exec(ctx context.Context, statement Statement) error {
 
 // WithSession calls use with a connection of its own, in the given zone. Its temporary objects end with it.
 func (e *Engine) WithSession(ctx context.Context, timezone string, use func(*Session) error) error {
-	if _, err := schema.Zone(timezone); err != nil {
+	zone, err := schema.Zone(timezone)
+	if err != nil {
 		return err
 	}
 	db, err := e.start()
@@ -72,7 +73,7 @@ func (e *Engine) WithSession(ctx context.Context, timezone string, use func(*Ses
 		return err
 	}
 	defer conn.Close()
-	s := &Session{conn: conn}
+	s := &Session{conn: conn, zone: zone}
 	// Both would otherwise follow the machine's locale.
 	if err := s.Exec(ctx, "SET Calendar = 'gregorian'; SET TimeZone = "+Literal(cmp.Or(timezone, "UTC"))); err != nil {
 		return err

@@ -4,11 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 )
 
 // Session is one connection to the engine, for one goroutine.
 type Session struct {
 	conn *sql.Conn
+	zone *time.Location
 }
 
 // Query runs a statement and calls read once, with all its rows. It checks the rows' error and closes them.

@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/duckdb/duckdb-go/v2"
+)
+
+// RowSink takes a result: first the names of its columns, then its rows.
+type RowSink interface {
+	Begin(columns []string) error
+	// Row must not keep the slice.
+	Row(cells []Cell) error
+}
+
+// resultColumn describes a column of a query before it runs.
+type resultColumn struct {
+	name string
+	id   duckdb.Type
+	info duckdb.TypeInfo // nil for a type that the driver does not know
+}
+
+// Stream runs one query and hands its result to sink, with every digit. If the query fails, sink gets nothing.
+func (s *Session) Stream(ctx context.Context, query string, sink RowSink) error {
+	var names, list []string
+	var formats []format
+	direct := true
+	err := s.prepare(ctx, query, func(statement *duckdb.Stmt, columns []resultColumn) error {
+		for i, c := range columns {
+			expression := fmt.Sprintf("#%d", i+1)
+			format := formatOf(c.info, s.zone)
+			if format == nil {
+				direct = false
+				expression, format = asText(expression, c)
+			}
+			names, list, formats = append(names, c.name), append(list, expression), append(formats, format)
+		}
+		if !direct {
+			return nil
+		}
+		return send(ctx, statement, names, formats, sink)
+	})
+	if direct || err != nil {
+		return err
+	}
+	if query, err = s.subquery(ctx, query); err != nil {
+		return err
+	}
+	return s.prepare(ctx, "SELECT "+strings.Join(list, ", ")+" FROM "+query, func(statement *duckdb.Stmt, _ []resultColumn) error {
+		return send(ctx, statement, names, formats, sink)
+	})
+}
+
+// WriteParquet runs one query into a Parquet file.
+func (s *Session) WriteParquet(ctx context.Context, query, path string) (rows int64, err error) {
+	var list []string
+	err = s.prepare(ctx, query, func(_ *duckdb.Stmt, columns []resultColumn) error {
+		for i, c := range columns {
+			cast := ""
+			// Such as every sum of integers, which DuckDB would round to a double.
+			if c.id == duckdb.TYPE_HUGEINT || c.id == duckdb.TYPE_UHUGEINT {
+				cast = "::DECIMAL(38, 0)"
+			}
+			list = append(list, fmt.Sprintf("#%d%s AS %s", i+1, cast, Ident(c.name)))
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	if query, err = s.subquery(ctx, query); err != nil {
+		return 0, err
+	}
+	err = s.conn.QueryRowContext(ctx, fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false)",
+		strings.Join(list, ", "), query, Literal(path))).Scan(&rows)
+	return rows, err
+}
+
+// prepare goes to the driver itself, since database/sql tells types only once a query has run, and not those inside others.
+func (s *Session) prepare(ctx context.Context, query string, use func(*duckdb.Stmt, []resultColumn) error) error {
+	return s.conn.Raw(func(conn any) error {
+		prepared, err := conn.(*duckdb.Conn).PrepareContext(ctx, query)
+		if err != nil {
+			return err
+		}
+		defer prepared.Close()
+		statement := prepared.(*duckdb.Stmt)
+		count, err := statement.ColumnCount()
+		if err != nil {
+			return err
+		}
+		columns := make([]resultColumn, count)
+		for i := range columns {
+			c := &columns[i]
+			if c.name, err = statement.ColumnName(i); err != nil {
+				return err
+			}
+			if c.id, err = statement.ColumnType(i); err != nil {
+				return err
+			}
+			if info, err := statement.ColumnTypeInfo(i); err == nil {
+				c.info = info
+			}
+		}
+		return use(statement, columns)
+	})
+}
+
+func send(ctx context.Context, statement *duckdb.Stmt, names []string, formats []format, sink RowSink) error {
+	rows, err := statement.QueryContext(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	if err := sink.Begin(names); err != nil {
+		return err
+	}
+	values, cells := make([]driver.Value, len(names)), make([]Cell, len(names))
+	for ctx.Err() == nil {
+		if err := rows.Next(values); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for i, value := range values {
+			cells[i] = formats[i].cell(value)
+		}
+		if err := sink.Row(cells); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,90 @@
+// Package query answers one SELECT over a lake's tables.
+//
+// The user's text runs as it is, so names and errors are DuckDB's own. Each table that it reads becomes a temporary
+// view of only the files that the query's filters leave.
+package query
+
+import (
+	"context"
+	"time"
+
+	"tarn/internal/engine"
+	"tarn/internal/lake"
+)
+
+// Request is one query.
+type Request struct {
+	SQL string
+	// Timezone is the zone of calendar days and of the result's timestamps. Empty means UTC.
+	Timezone string
+	// Explain asks how the answer was made, as well as for the answer.
+	Explain bool
+}
+
+// Sink takes a result. End comes last, and only if the result is whole.
+type Sink interface {
+	engine.RowSink
+	End(Summary) error
+}
+
+// Summary says how an answer was made.
+type Summary struct {
+	Stats Stats `json:"stats"`
+	// Explain is nil unless the request asked for it.
+	Explain []TableRead `json:"explain,omitzero"`
+}
+
+// Stats count data files, each once, over all the tables that a query names.
+type Stats struct {
+	FilesRead  int     `json:"files_read"`
+	FilesTotal int     `json:"files_total"`
+	Rollup     *string `json:"rollup"`
+	Cached     bool    `json:"cached"`
+	ElapsedMS  float64 `json:"elapsed_ms"`
+}
+
+// TableRead says which files of a table were read, and why.
+type TableRead struct {
+	Table string `json:"table"`
+	// Filter is what the files were chosen by, or empty if nothing in the query could rule any out.
+	Filter     string   `json:"filter"`
+	Files      []string `json:"files"`
+	FilesTotal int      `json:"files_total"`
+}
+
+// Run answers a query. If the query fails, sink gets nothing.
+func Run(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, sink Sink) error {
+	summary, err := execute(ctx, l, e, request, func(s *engine.Session, text string) error { return s.Stream(ctx, text, sink) })
+	if err != nil {
+		return err
+	}
+	return sink.End(summary)
+}
+
+// WriteParquet answers a query into a Parquet file.
+func WriteParquet(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, path string) (rows int64, summary Summary, err error) {
+	summary, err = execute(ctx, l, e, request, func(s *engine.Session, text string) (err error) {
+		rows, err = s.WriteParquet(ctx, text, path)
+		return err
+	})
+	return rows, summary, err
+}
+
+func execute(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, run func(s *engine.Session, text string) error) (Summary, error) {
+	start := time.Now()
+	defer l.Lease()()
+	p := &plan{lake: l, text: request.SQL}
+	err := e.WithSession(ctx, request.Timezone, func(s *engine.Session) error {
+		text, err := p.prepare(ctx, s)
+		if err != nil {
+			return err
+		}
+		return run(s, text)
+	})
+	if err != nil {
+		return Summary{}, p.explainError(ctx, e, err)
+	}
+	summary := p.summary(request.Explain)
+	summary.Stats.ElapsedMS = float64(time.Since(start).Microseconds()) / 1000
+	return summary, nil
+}
