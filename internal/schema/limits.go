@@ -4,6 +4,14 @@ package schema
 const (
 	// MaxRecordBytes bounds one record after decompression, and with it the memory that a file without line ends can take.
 	MaxRecordBytes = 16 << 20
+	// MaxSkippedBytes is how much of a longer record is read in search of its end, before the file is refused.
+	MaxSkippedBytes = 1 << 30
+	// MaxZstdWindow bounds the memory that a zstd file can ask for. The zstd program has the same default.
+	MaxZstdWindow = 128 << 20
+	// MaxNameBytes bounds a column's name, which every file and manifest repeats. A longer field goes to _extra.
+	MaxNameBytes = 255
+	// MaxYearsAhead is how far in the future a file's row may lie. Later times come from broken clocks.
+	MaxYearsAhead = 10
 	// MaxDepth bounds the nesting of a record, and with it the parser's stack.
 	MaxDepth = 64
 	// MaxColumns bounds a table's width, since every file and manifest lists every column. Further fields go to _extra.
@@ -12,4 +20,26 @@ const (
 	MaxIndexed = 8
 	// MaxIndexedValues is how many values an attribute may show in a sample and still get sketches by default.
 	MaxIndexedValues = 256
+)
+
+// The limits on live events.
+const (
+	// MaxEventBytes bounds one tracking message. It is Segment's limit, which its SDKs keep to.
+	MaxEventBytes = 32 << 10
+	// MaxBodyBytes bounds any other request, before and after decompression. It is RudderStack's limit; Segment's is lower.
+	MaxBodyBytes = 4000 << 10
+	// MaxBatchEvents bounds a batch, since even an empty message becomes a full row. Segment allows 2,500.
+	MaxBatchEvents = 10_000
+	// MaxSharedBytes bounds a batch's context times its messages, since each row gets a copy.
+	MaxSharedBytes = 16 << 20
+	// MaxUserAgentBytes is how much of that header is kept, for the same reason.
+	MaxUserAgentBytes = 512
+	// MaxOpenRequests bounds the requests that wait for the stream. More get 429, so a slow stream cannot fill memory.
+	MaxOpenRequests = 5000
+	// MaxOpenBytes bounds their bodies together. The stream holds up to two more copies while it commits.
+	MaxOpenBytes = 64 << 20
+	// MaxConnections bounds the sockets, each of which has a goroutine and buffers. It leaves room to say 429.
+	MaxConnections = 4 * MaxOpenRequests
+	// MaxHeaderBytes bounds a request's line and headers, and so a pixel's event. Each connection has such a buffer.
+	MaxHeaderBytes = 8 << 10
 )

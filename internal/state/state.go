@@ -1,4 +1,4 @@
-// Package state is the lake's database: it holds the Iceberg catalog, the format version and the leases.
+// Package state is the lake's database: it holds the Iceberg catalog, the format version, the keys and the leases.
 package state
 
 import (
@@ -19,6 +19,8 @@ const FormatVersion = 1
 
 const tables = `
 CREATE TABLE tarn_lake (format_version INTEGER NOT NULL, swept_at INTEGER NOT NULL);
+CREATE TABLE tarn_keys (id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, public_token TEXT NOT NULL, role TEXT NOT NULL,
+	app TEXT NOT NULL, table_name TEXT NOT NULL, created_at INTEGER NOT NULL, revoked_at INTEGER NOT NULL);
 CREATE TABLE tarn_leases (id TEXT PRIMARY KEY, started_at INTEGER NOT NULL, renewed_at INTEGER NOT NULL);
 CREATE TABLE tarn_unreferenced (name TEXT PRIMARY KEY, since INTEGER NOT NULL);`
 

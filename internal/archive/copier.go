@@ -1,0 +1,210 @@
+package archive
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"path"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"tarn/internal/decode"
+	"tarn/internal/storage"
+	"tarn/internal/stream"
+)
+
+const (
+	// maxFileBytes bounds a file before compression, since a reader that resumes in it reads it from the start.
+	maxFileBytes = 1 << 30
+	// retryInterval is the pause after a failure.
+	retryInterval = time.Second
+)
+
+// Options are a copier's settings. The zero value is the default.
+type Options struct {
+	// Retention is how long files are kept after their hour. The default is 30 days.
+	Retention time.Duration
+	// Interval is how long an event may wait for its file to be published. The default is a minute.
+	Interval time.Duration
+}
+
+// Counters are a copier's running totals.
+type Counters struct {
+	Events, Rejects atomic.Int64 // published
+	Losses          atomic.Int64 // ranges that the stream could not give
+	Failures        atomic.Int64
+}
+
+// Copier copies one partition of a stream into an archive, exactly once.
+type Copier struct {
+	Counters  Counters
+	archive   *Archive
+	source    stream.Source
+	partition string
+	options   Options
+	position  atomic.Value
+
+	draft   *draft // nil between files
+	encoder *zstd.Encoder
+	line    []byte
+}
+
+// A draft is the file being written.
+type draft struct {
+	file
+	name            string
+	writer          storage.Writer
+	began           time.Time
+	events, rejects int64
+}
+
+// Copier returns the copier of a partition. It does nothing until it is run.
+func (a *Archive) Copier(source stream.Source, partition string, o Options) *Copier {
+	o.Retention, o.Interval = cmp.Or(o.Retention, 30*24*time.Hour), cmp.Or(o.Interval, time.Minute)
+	return &Copier{archive: a, source: source, partition: partition, options: o}
+}
+
+// Position is the newest record that is durably archived, or empty. The stream may be trimmed behind it.
+func (c *Copier) Position() stream.Position {
+	p, _ := c.position.Load().(stream.Position)
+	return p
+}
+
+// Run copies until ctx ends, and then publishes what it has. It logs failures and starts again from the files.
+// While another process copies the partition, it stands by.
+func (c *Copier) Run(ctx context.Context) {
+	for {
+		if err := c.copy(ctx); err != nil && !errors.Is(err, storage.ErrLocked) {
+			c.Counters.Failures.Add(1)
+			slog.Error("the archive failed", "partition", c.partition, "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(min(retryInterval, c.options.Interval)):
+		}
+	}
+}
+
+func (c *Copier) copy(ctx context.Context) error {
+	lock, err := c.archive.store.Lock(path.Join(c.archive.dir, c.partition+".lock"))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	defer c.abandon()
+	if err := c.resume(); err != nil {
+		return err
+	}
+	events, err := decode.NewReader(ctx, c.source, decode.EndOf(c.partition, c.Position()))
+	if err != nil {
+		return err
+	}
+	defer events.Close()
+
+	var tidied time.Time
+	for {
+		if c.draft == nil && time.Since(tidied) >= c.options.Interval {
+			tidied = time.Now()
+			if err := c.tidy(tidied); err != nil { // copying matters more, and may still work
+				c.Counters.Failures.Add(1)
+				slog.Warn("could not tidy the archive", "partition", c.partition, "error", err)
+			}
+		}
+		err := events.Poll(ctx, c.add)
+		if loss, ok := errors.AsType[*stream.Loss](err); ok {
+			c.Counters.Losses.Add(1)
+			slog.Error("the archive will lack events", "error", loss)
+		} else if err != nil && errors.Is(err, ctx.Err()) {
+			return c.publish()
+		} else if err != nil {
+			return err
+		}
+		if d := c.draft; d != nil && (time.Since(d.began) >= c.options.Interval || d.size >= maxFileBytes) {
+			if err := c.publish(); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// resume takes the position from the files.
+func (c *Copier) resume() error {
+	files, _, err := c.archive.listPartition(c.partition)
+	if err != nil || len(files) == 0 {
+		return err
+	}
+	// The last copier may have died between renaming the file and syncing its name.
+	newest := files[len(files)-1]
+	if err := c.archive.store.Harden(c.archive.name(newest), newest.size); err != nil {
+		return err
+	}
+	c.position.Store(newest.last)
+	return nil
+}
+
+func (c *Copier) add(e decode.Event) error {
+	// The events of a record arrived together, so this never divides one.
+	if d := c.draft; d != nil && (e.Received.Before(d.hour.Add(-straggle)) || !e.Received.Before(d.hour.Add(time.Hour))) {
+		if err := c.publish(); err != nil {
+			return err
+		}
+	}
+	if c.draft == nil {
+		if err := c.begin(file{hour: e.Received.Truncate(time.Hour), partition: c.partition, first: e.Position.Record}); err != nil {
+			return err
+		}
+	}
+	d := c.draft
+	c.line = appendLine(c.line[:0], e)
+	d.last, d.size = e.Position.Record, d.size+int64(len(c.line))
+	if e.Reason == "" {
+		d.events++
+	} else {
+		d.rejects++
+	}
+	_, err := c.encoder.Write(c.line)
+	return err
+}
+
+func (c *Copier) begin(f file) (err error) {
+	if c.encoder == nil {
+		c.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+		if err != nil {
+			return err
+		}
+	}
+	name, writer, err := c.archive.createDraft(f)
+	if err != nil {
+		return err
+	}
+	c.draft = &draft{file: f, name: name, writer: writer, began: time.Now()}
+	c.encoder.Reset(writer)
+	return nil
+}
+
+func (c *Copier) publish() error {
+	d := c.draft
+	if d == nil {
+		return nil
+	}
+	c.draft = nil
+	if err := c.archive.finishDraft(d.name, d.writer, d.file, c.encoder.Close()); err != nil {
+		return err
+	}
+	c.position.Store(d.last)
+	c.Counters.Events.Add(d.events)
+	c.Counters.Rejects.Add(d.rejects)
+	return nil
+}
+
+// abandon drops the draft. The stream still has its events.
+func (c *Copier) abandon() {
+	if d := c.draft; d != nil {
+		c.draft = nil
+		_ = c.archive.finishDraft(d.name, d.writer, d.file, context.Canceled) // what stays is tidied later
+	}
+}

@@ -1,0 +1,141 @@
+package archive
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"tarn/internal/decode"
+	"tarn/internal/schema"
+	"tarn/internal/stream"
+)
+
+// maxLineBytes holds the largest body as a reject, with every byte escaped.
+const maxLineBytes = 8 * schema.MaxBodyBytes
+
+// Range gives emit the archived events that arrived from from until before to, each partition in stream order.
+func (a *Archive) Range(ctx context.Context, from, to time.Time, emit func(decode.Event) error) error {
+	return a.walk(ctx, map[string]decode.Position{},
+		func(f file) bool { return f.hour.Add(time.Hour).After(from) && f.hour.Add(-straggle).Before(to) },
+		func(e decode.Event) error {
+			if e.Received.Before(from) || !e.Received.Before(to) {
+				return nil
+			}
+			return emit(e)
+		})
+}
+
+// Follow gives emit every event of a partition after a position, once and in order, until ctx ends or there is an
+// error. It reads the archive and then the stream, and goes back to the archive whenever the stream was trimmed ahead
+// of it. Events that neither has any more are skipped. It calls idle, if there is one, whenever it has caught up.
+func (a *Archive) Follow(ctx context.Context, source stream.Source, after decode.Position, emit func(decode.Event) error, idle func() error) error {
+	advance := func(e decode.Event) error {
+		after = e.Position
+		return emit(e)
+	}
+	// catchUp reports whether the archive had anything new.
+	catchUp := func() (bool, error) {
+		before := after
+		err := a.walk(ctx, map[string]decode.Position{after.Partition: after},
+			func(f file) bool { return f.partition == after.Partition }, advance)
+		return after != before, err
+	}
+	// tail follows the stream until the archive had to step in.
+	tail := func() error {
+		events, err := decode.NewReader(ctx, source, after)
+		if err != nil {
+			return err
+		}
+		defer events.Close()
+		for {
+			before := after
+			err := events.Poll(ctx, advance)
+			if loss, ok := errors.AsType[*stream.Loss](err); ok {
+				if moved, err := catchUp(); moved || err != nil {
+					return err
+				}
+				slog.Warn("a consumer will lack events", "error", loss)
+				continue
+			}
+			if err == nil && after == before && idle != nil {
+				err = idle()
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	for {
+		// Without a position the stream starts wherever it was trimmed, and cannot say what was missed.
+		if after.Record == "" {
+			if _, err := catchUp(); err != nil {
+				return err
+			}
+		}
+		if err := tail(); err != nil {
+			return err
+		}
+	}
+}
+
+// walk gives emit the events of the wanted files that follow each partition's position in done, which it advances.
+func (a *Archive) walk(ctx context.Context, done map[string]decode.Position, wanted func(file) bool, emit func(decode.Event) error) error {
+	files, _, err := a.list()
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		if !wanted(f) || !decode.EndOf(f.partition, f.last).After(done[f.partition]) {
+			continue
+		}
+		r, err := a.store.Open(a.name(f))
+		if errors.Is(err, fs.ErrNotExist) { // joined or expired since the listing
+			return a.walk(ctx, done, wanted, emit)
+		} else if err != nil {
+			return err
+		}
+		err = readFile(a.name(f), io.NewSectionReader(r, 0, r.Size()), func(e decode.Event) error {
+			if err := ctx.Err(); err != nil || !e.Position.After(done[f.partition]) {
+				return err
+			}
+			done[f.partition] = e.Position
+			return emit(e)
+		})
+		_ = r.Close() // it was only read
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func readFile(name string, packed io.Reader, emit func(decode.Event) error) error {
+	plain, err := zstd.NewReader(packed, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	defer plain.Close()
+	lines := bufio.NewScanner(plain)
+	lines.Buffer(make([]byte, 256<<10), maxLineBytes)
+	// After an error a scanner still gives what it holds, which may end in half a line.
+	for lines.Scan() && lines.Err() == nil {
+		e, err := parseLine(lines.Bytes())
+		if err != nil {
+			return fmt.Errorf("read %s: %w", name, err)
+		}
+		if err := emit(e); err != nil {
+			return err
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return fmt.Errorf("read %s: %w", name, err)
+	}
+	return nil
+}
