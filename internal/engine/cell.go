@@ -192,7 +192,9 @@ func AppendObject(dst []byte, keys []string, values []Cell) []byte {
 // asText wraps a column's expression so that DuckDB gives text, and returns the format for that text.
 func asText(expression string, c resultColumn) (string, format) {
 	switch c.id {
-	case duckdb.TYPE_VARCHAR, duckdb.TYPE_LIST, duckdb.TYPE_ARRAY, duckdb.TYPE_STRUCT, duckdb.TYPE_MAP, duckdb.TYPE_UNION, duckdb.TYPE_VARIANT:
+	case duckdb.TYPE_VARCHAR: // JSON
+		return expression + "::VARCHAR", jsonCell
+	case duckdb.TYPE_LIST, duckdb.TYPE_ARRAY, duckdb.TYPE_STRUCT, duckdb.TYPE_MAP, duckdb.TYPE_UNION, duckdb.TYPE_VARIANT:
 		return "to_json(" + expression + ")::VARCHAR", jsonCell
 	}
 	return expression + "::VARCHAR", CellOf
@@ -200,11 +202,12 @@ func asText(expression string, c resultColumn) (string, format) {
 
 var stringOrNonFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|(?i:-?nan|-?inf(?:inity)?)`)
 
-// jsonCell quotes NaN and Infinity, which DuckDB writes bare.
+// jsonCell puts JSON on one line, and quotes NaN and Infinity, which DuckDB writes bare.
 func jsonCell(value any) Cell {
 	text := value.(string)
-	if json.Valid([]byte(text)) {
-		return Cell{JSON, text}
+	var compact bytes.Buffer
+	if json.Compact(&compact, []byte(text)) == nil {
+		return Cell{JSON, compact.String()}
 	}
 	quoted := stringOrNonFinite.ReplaceAllStringFunc(text, func(word string) string {
 		if word[0] == '"' {
@@ -212,8 +215,8 @@ func jsonCell(value any) Cell {
 		}
 		return `"` + word + `"`
 	})
-	if json.Valid([]byte(quoted)) {
-		return Cell{JSON, quoted}
+	if json.Compact(&compact, []byte(quoted)) == nil {
+		return Cell{JSON, compact.String()}
 	}
 	return Cell{Text, text}
 }

@@ -30,7 +30,7 @@ func (s *Session) Stream(ctx context.Context, query string, sink RowSink) error 
 	var names, list []string
 	var formats []format
 	direct := true
-	err := s.prepare(ctx, query, func(statement *duckdb.Stmt, columns []resultColumn) error {
+	query, err := s.describe(ctx, query, func(statement *duckdb.Stmt, columns []resultColumn) error {
 		for i, c := range columns {
 			expression := fmt.Sprintf("#%d", i+1)
 			format := formatOf(c.info, s.zone)
@@ -59,7 +59,7 @@ func (s *Session) Stream(ctx context.Context, query string, sink RowSink) error 
 // WriteParquet runs one query into a Parquet file.
 func (s *Session) WriteParquet(ctx context.Context, query, path string) (rows int64, err error) {
 	var list []string
-	err = s.prepare(ctx, query, func(_ *duckdb.Stmt, columns []resultColumn) error {
+	query, err = s.describe(ctx, query, func(_ *duckdb.Stmt, columns []resultColumn) error {
 		for i, c := range columns {
 			cast := ""
 			// Such as every sum of integers, which DuckDB would round to a double.
@@ -81,6 +81,25 @@ func (s *Session) WriteParquet(ctx context.Context, query, path string) (rows in
 	return rows, err
 }
 
+var errUndescribed = errors.New("the columns of the result are not known")
+
+// describe is prepare, also for a PIVOT whose columns come from its data. That is run into a table first, so describe
+// returns the query that gives the result from then on.
+func (s *Session) describe(ctx context.Context, query string, use func(*duckdb.Stmt, []resultColumn) error) (string, error) {
+	if err := s.prepare(ctx, query, use); !errors.Is(err, errUndescribed) {
+		return query, err
+	}
+	const table = `"tarn:result"`
+	query, err := s.subquery(ctx, query)
+	if err != nil {
+		return "", err
+	}
+	if err := s.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+table+" AS "+query); err != nil {
+		return "", err
+	}
+	return "FROM " + table, s.prepare(ctx, "FROM "+table, use)
+}
+
 // prepare goes to the driver itself, since database/sql tells types only once a query has run, and not those inside others.
 func (s *Session) prepare(ctx context.Context, query string, use func(*duckdb.Stmt, []resultColumn) error) error {
 	return s.conn.Raw(func(conn any) error {
@@ -90,6 +109,9 @@ func (s *Session) prepare(ctx context.Context, query string, use func(*duckdb.St
 		}
 		defer prepared.Close()
 		statement := prepared.(*duckdb.Stmt)
+		if statement.NumInput() > 0 {
+			return errors.New("the query has a parameter, such as ? or $1: write its value in its place")
+		}
 		count, err := statement.ColumnCount()
 		if err != nil {
 			return err
@@ -102,6 +124,8 @@ func (s *Session) prepare(ctx context.Context, query string, use func(*duckdb.St
 			}
 			if c.id, err = statement.ColumnType(i); err != nil {
 				return err
+			} else if c.id == duckdb.TYPE_INVALID && count == 1 {
+				return errUndescribed
 			}
 			if info, err := statement.ColumnTypeInfo(i); err == nil {
 				c.info = info
