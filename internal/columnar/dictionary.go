@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 )
@@ -39,6 +40,9 @@ func (d *Dictionary) Len() int { return len(d.ends) }
 
 // Bytes is the size of all entries.
 func (d *Dictionary) Bytes() int { return len(d.data) }
+
+// Reserve makes room for entries of this many more bytes.
+func (d *Dictionary) Reserve(size int) { d.data = slices.Grow(d.data, size) }
 
 // At is the entry with this code. It is valid until the batch is reset.
 func (d *Dictionary) At(code int32) []byte {

@@ -30,6 +30,7 @@ type encoder struct {
 
 	meta  format.ColumnMetaData
 	pages []format.PageLocation
+	store bool // the chunk is not worth compressing
 
 	body, values, packed []byte
 	small                []int32
@@ -55,6 +56,7 @@ func (e *encoder) offset() int64 { return e.base + int64(len(e.out)) }
 // chunk appends one column of a row group, in the encoding that suits its values.
 func (e *encoder) chunk(column schema.Column, v *Vector) (format.ColumnMetaData, []format.PageLocation, error) {
 	e.pages = nil
+	e.store = v.Type == schema.Binary && v.Texts.Bytes() > storedValueBytes*len(v.Codes)
 	e.meta = format.ColumnMetaData{
 		Type:         physicalType(v.Type),
 		PathInSchema: []string{column.Name},
@@ -181,8 +183,12 @@ func appendLevels(scratch, valid []byte) ([]byte, error) {
 	return (&rle.Encoding{BitWidth: 1}).EncodeLevels(scratch, valid)
 }
 
-func (e *encoder) page(header format.PageHeader, encoding format.Encoding, body []byte) error {
-	e.packed = e.zstd.EncodeAll(body, e.packed[:0])
+func (e *encoder) page(header format.PageHeader, encoding format.Encoding, body []byte) (err error) {
+	if !e.store {
+		e.packed = e.zstd.EncodeAll(body, e.packed[:0])
+	} else if e.packed, err = appendStoredFrame(e.packed[:0], body); err != nil {
+		return err
+	}
 	header.UncompressedPageSize, header.CompressedPageSize = int32(len(body)), int32(len(e.packed))
 	header.CRC = int32(crc32.ChecksumIEEE(e.packed))
 	head, err := thrift.Marshal(new(thrift.CompactProtocol), &header)

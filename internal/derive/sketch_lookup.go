@@ -1,0 +1,160 @@
+package derive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"sort"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sync/errgroup"
+
+	"tarn/internal/columnar"
+	"tarn/internal/lake"
+	"tarn/internal/sketch"
+)
+
+// Selection picks sketches. A list means any of its texts, and an empty one means anything.
+type Selection struct {
+	Apps, Events []string
+	// Attr names an indexed column that has one of Values, where booleans are "true" and "false". Empty means all users.
+	Attr   string
+	Values []string
+}
+
+// filter has, for each text column, the sorted labels that a row may have. An empty list allows all.
+type filter [sketchColumn][]label
+
+func (s Selection) filter() (f filter) {
+	sorted := func(texts ...string) (list []label) {
+		for _, text := range texts {
+			list = append(list, labelOf(text))
+		}
+		slices.Sort(list)
+		return list
+	}
+	f[appColumn], f[eventColumn], f[attrColumn] = sorted(s.Apps...), sorted(s.Events...), []label{null}
+	if s.Attr != "" {
+		f[attrColumn], f[valueColumn] = sorted(s.Attr), sorted(s.Values...)
+	}
+	return f
+}
+
+func (f *filter) mayMatch(group *columnar.Group) bool {
+	for column, allowed := range f {
+		chunk := &group.Chunks[column]
+		if len(allowed) > 0 && !slices.ContainsFunc(allowed, func(l label) bool {
+			if l == null {
+				return chunk.Nulls > 0
+			}
+			return string(chunk.Low) <= l.text() && l.text() <= string(chunk.High)
+		}) {
+			return false
+		}
+	}
+	return true
+}
+
+// rows lists the rows of a group that pass the filter and are of the wanted days.
+func (f *filter) rows(g *groupIndex, read fileRead) (rows []int) {
+	start, end := 0, len(g.days)
+	if apps := f[appColumn]; len(apps) > 0 {
+		c := &g.labels[appColumn]
+		start = sort.Search(end, func(row int) bool { return c.at(row) >= apps[0] })
+		end = sort.Search(end, func(row int) bool { return c.at(row) > apps[len(apps)-1] })
+	}
+	passes := false
+	for row := start; row < end; row++ {
+		if row == start || !g.sameSeries(row-1, row) {
+			passes = f.passes(g, row)
+		}
+		if passes && read.wants(g.days[row]) {
+			rows = append(rows, row)
+		}
+	}
+	return rows
+}
+
+func (f *filter) passes(g *groupIndex, row int) bool {
+	for column, allowed := range f {
+		if len(allowed) > 0 {
+			if _, found := slices.BinarySearch(allowed, g.labels[column].at(row)); !found {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// visitGroups calls visit for each row group of a sketch file that may have rows that pass the filter.
+func (r *SketchReader) visitGroups(f *lake.File, wanted *filter, visit func(io.ReaderAt, *groupIndex) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("read %s: %w", f.Name, err)
+		}
+	}()
+	file, err := r.lake.Store().Open(f.Name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	groups, err := cached(r.indexes, indexKey{f.Name, footerGroup}, func() ([]columnar.Group, int, error) {
+		groups, err := readGroups(file, f)
+		// The bounds keep the footer's bytes alive, which take about as much again.
+		return groups, 2 * len(groups) * len(sketchesDef.Columns) * int(unsafe.Sizeof(columnar.Chunk{})), err
+	})
+	for i := 0; i < len(groups) && err == nil; i++ {
+		if !wanted.mayMatch(&groups[i]) {
+			continue
+		}
+		var index *groupIndex
+		index, err = cached(r.indexes, indexKey{f.Name, i}, func() (*groupIndex, int, error) {
+			index, err := readGroupIndex(file, groups[i])
+			if err != nil {
+				return nil, 0, err
+			}
+			return index, index.size(), nil
+		})
+		if err == nil {
+			err = visit(file, index)
+		}
+	}
+	return err
+}
+
+var accumulators = sync.Pool{New: func() any { return new(sketch.Accumulator) }}
+
+// Union reads the selected sketches of a plan, several files at once, and only the pages that hold them.
+func (s *Sketches) Union(ctx context.Context, plan Plan, selection Selection) (sketch.Sketch, error) {
+	union := accumulators.Get().(*sketch.Accumulator)
+	defer accumulators.Put(union)
+	union.Reset(sketch.Entries)
+	var (
+		adding  sync.Mutex
+		readers errgroup.Group
+	)
+	add := func(encoded []byte) error {
+		adding.Lock()
+		defer adding.Unlock()
+		return errors.Join(union.AddEncoded(encoded), ctx.Err())
+	}
+	wanted := selection.filter()
+	readers.SetLimit(runtime.GOMAXPROCS(0))
+	for _, read := range plan.reads {
+		readers.Go(func() error {
+			return s.reader.visitGroups(read.file, &wanted, func(file io.ReaderAt, g *groupIndex) error {
+				return g.readSketches(file, wanted.rows(g, read), add)
+			})
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		return sketch.Sketch{}, err
+	}
+	users := union.Sketch()
+	users.Hashes = slices.Clone(users.Hashes)
+	return users, nil
+}

@@ -1,0 +1,73 @@
+package derive
+
+import (
+	"errors"
+	"io"
+	"maps"
+	"slices"
+
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+)
+
+var errFound = errors.New("found")
+
+// Has reports whether the sketches have this value of the app or event column. It is quick when they do.
+func (s *Sketches) Has(role schema.Column, value string) (bool, error) {
+	wanted := labelOf(value)
+	err := s.visitNames(role, []label{wanted}, func(names []label) error {
+		if slices.Contains(names, wanted) {
+			return errFound
+		}
+		return nil
+	})
+	if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
+}
+
+// Names lists the values of the app or event column that the sketches have, and the source files that may have others.
+func (s *Sketches) Names(role schema.Column) (names []string, unread []*lake.File, err error) {
+	seen, uncovered := map[string]bool{}, map[*lake.File]bool{}
+	err = s.visitNames(role, nil, func(names []label) error {
+		for _, name := range names {
+			seen[name.text()] = true
+		}
+		return nil
+	})
+	for _, m := range s.months {
+		for _, f := range m.uncovered {
+			uncovered[f] = true
+		}
+	}
+	for _, f := range s.Source.Files {
+		// Rows without a user are in no sketch.
+		if user := f.Stats(s.recipe.user.ID); uncovered[f] || user.Nulls > 0 || len(user.Low) == 0 {
+			unread = append(unread, f)
+		}
+	}
+	return slices.Collect(maps.Keys(seen)), unread, err
+}
+
+// visitNames gives the names in each row group of the monthly table that may have one of those wanted.
+func (s *Sketches) visitNames(role schema.Column, wanted []label, visit func([]label) error) error {
+	column := eventColumn
+	if role == s.recipe.app {
+		column = appColumn
+	}
+	var among filter
+	among[column] = wanted
+	for _, m := range slices.Backward(s.months) {
+		if !m.usable {
+			continue
+		}
+		for _, f := range m.files[monthly] {
+			err := s.reader.visitGroups(f, &among, func(_ io.ReaderAt, g *groupIndex) error { return visit(g.labels[column].values[1:]) })
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

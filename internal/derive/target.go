@@ -1,0 +1,140 @@
+package derive
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+)
+
+const (
+	definitionProperty = "tarn.derived.definition"
+	// coveragePrefix and a derived partition's number name a list of PARTITION:SEQUENCE:MARK, the mark in hexadecimal.
+	coveragePrefix = "tarn.derived.coverage."
+)
+
+// Target is a derived table as it should be.
+type Target struct {
+	Name string
+	Def  *schema.Table
+	// Definition is all that the rows depend on besides the source's rows. A table with another one covers nothing.
+	Definition string
+}
+
+// Update is new files for one partition of a derived table.
+type Update struct {
+	Partition int32
+	Files     []*lake.File
+	// Read are the source files whose live rows went into Files.
+	Read []*lake.File
+	// Rebuild replaces the partition, where otherwise Files are added to it.
+	Rebuild bool
+}
+
+func (t Target) defines(table *lake.Table) bool {
+	return table != nil && table.Properties[definitionProperty] == t.Definition
+}
+
+// Coverage is what one partition of a state of the derived table covers. The table may be nil.
+func (t Target) Coverage(table *lake.Table, partition int32) Coverage {
+	if !t.defines(table) {
+		return nil
+	}
+	return parseCoverage(table.Properties[coverageProperty(partition)])
+}
+
+// Commit applies updates that were made from this state of the source. It leaves out, and discards, those that add
+// nothing or no longer fit the coverage, so the derived table may still lag.
+func (t Target) Commit(ctx context.Context, l *lake.Lake, source *lake.Table, updates []Update) (*lake.Table, error) {
+	var unused []*lake.File
+	table, err := l.Commit(ctx, t.Name, func(current *lake.Table) (*lake.Change, error) {
+		change, used := t.startChange(current), false
+		unused = nil
+		for _, u := range updates {
+			var old Coverage
+			if !u.Rebuild {
+				old = t.Coverage(current, u.Partition)
+			}
+			extended, ok := old.Extend(source, u.Read)
+			if !ok || !u.Rebuild && maps.Equal(old, extended) {
+				unused = append(unused, u.Files...)
+				continue
+			}
+			if u.Rebuild && t.defines(current) {
+				change.Remove = append(change.Remove, current.Partitions(u.Partition, u.Partition)...)
+			}
+			change.Add, used = append(change.Add, u.Files...), true
+			change.Properties[coverageProperty(u.Partition)] = extended.String()
+		}
+		if !used {
+			return nil, nil
+		}
+		return change, nil
+	})
+	if err == nil {
+		l.Discard(unused...)
+	}
+	return table, err
+}
+
+// startChange makes the table, or empties one of another definition.
+func (t Target) startChange(current *lake.Table) *lake.Change {
+	change := &lake.Change{Action: "derive", Properties: map[string]string{definitionProperty: t.Definition}}
+	if current == nil {
+		change.Def = t.Def
+	} else if !t.defines(current) {
+		change.Remove = slices.Clone(current.Files)
+		for _, partition := range coveredPartitions(current) {
+			change.Properties[coverageProperty(partition)] = ""
+		}
+	}
+	return change
+}
+
+func coverageProperty(partition int32) string { return coveragePrefix + strconv.Itoa(int(partition)) }
+
+// coveredPartitions lists the partitions of a derived table, which may be nil, that claim to cover something.
+func coveredPartitions(table *lake.Table) (partitions []int32) {
+	if table == nil {
+		return nil
+	}
+	for key := range table.Properties {
+		if number, ok := strings.CutPrefix(key, coveragePrefix); ok {
+			if partition, err := strconv.ParseInt(number, 10, 32); err == nil {
+				partitions = append(partitions, int32(partition))
+			}
+		}
+	}
+	return partitions
+}
+
+// String is the coverage as its property holds it.
+func (c Coverage) String() string {
+	var entries []string
+	for _, partition := range slices.Sorted(maps.Keys(c)) {
+		entries = append(entries, fmt.Sprintf("%d:%d:%x", partition, c[partition].Sequence, c[partition].Mark))
+	}
+	return strings.Join(entries, ",")
+}
+
+// parseCoverage needs no errors: an entry that does not parse matches no source, so its partition is rebuilt.
+func parseCoverage(property string) Coverage {
+	c := Coverage{}
+	for entry := range strings.FieldsFuncSeq(property, func(r rune) bool { return r == ',' }) {
+		first, rest, _ := strings.Cut(entry, ":")
+		second, third, _ := strings.Cut(rest, ":")
+		partition, _ := strconv.ParseInt(first, 10, 32)
+		sequence, _ := strconv.ParseInt(second, 10, 64)
+		mark, err := strconv.ParseUint(third, 16, 64)
+		if err != nil {
+			mark = 1
+		}
+		c[int32(partition)] = Watermark{Sequence: sequence, Mark: mark}
+	}
+	return c
+}
