@@ -58,6 +58,15 @@ func Owner(name string) (string, bool) {
 	return "", false
 }
 
+// NoUser reports whether a user id is one of those that SDKs and phones send for nobody.
+func NoUser(id []byte) bool {
+	switch string(id) {
+	case "", "null", "undefined", "00000000-0000-0000-0000-000000000000":
+		return true
+	}
+	return false
+}
+
 // NotFoundError says that a name is unknown, and suggests the nearest known one.
 type NotFoundError struct {
 	Kind, Name, Nearest string

@@ -33,6 +33,8 @@ type Table struct {
 	Sort []string `json:"sort,omitempty"`
 	// Indexed names the text and boolean columns that have sketches per value.
 	Indexed []string `json:"indexed,omitempty"`
+	// IndexChosen says that the user named those columns, so Tarn leaves them as they are.
+	IndexChosen bool `json:"index_chosen,omitempty"`
 }
 
 // Index is the position of the named column, or -1.

@@ -1,0 +1,76 @@
+// Package app holds every use case once. The command line and the server are thin faces on it.
+package app
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"tarn/internal/audience"
+	"tarn/internal/engine"
+	"tarn/internal/ingest"
+	"tarn/internal/lake"
+	"tarn/internal/query"
+	"tarn/internal/query/output"
+	"tarn/internal/state"
+)
+
+// App is an open lake and what works on it. It is safe for concurrent use.
+type App struct {
+	lake      *lake.Lake
+	engine    *engine.Engine
+	audiences *audience.Evaluator
+}
+
+// Open opens the lake in dir. If there is none, it makes nothing and has no tables.
+func Open(ctx context.Context, dir string) (*App, error) { return assemble(lake.Open(ctx, dir)) }
+
+// Create opens the lake in dir, and makes it first if there is none.
+func Create(ctx context.Context, dir string) (*App, error) { return assemble(lake.Create(ctx, dir)) }
+
+func assemble(l *lake.Lake, err error) (*App, error) {
+	if err != nil {
+		return nil, err
+	}
+	eng := engine.New(l.ScratchDir())
+	return &App{lake: l, engine: eng, audiences: audience.New(l, eng)}, nil
+}
+
+// Close closes the engine and the lake.
+func (a *App) Close() error { return errors.Join(a.engine.Close(), a.lake.Close()) }
+
+// Load adds the rows of files to a table.
+func (a *App) Load(ctx context.Context, request ingest.Request) (*ingest.Result, error) {
+	result, err := ingest.Load(ctx, a.lake, a.engine, request)
+	if err == nil && !request.DryRun {
+		a.sweepIfDue(ctx)
+	}
+	return result, err
+}
+
+// sweepIfDue keeps a lake tidy that no server looks after.
+func (a *App) sweepIfDue(ctx context.Context) {
+	due, err := a.lake.DB().SweepDue(ctx, time.Now(), state.Grace)
+	if due {
+		_, err = a.lake.Sweep(ctx, time.Now())
+	}
+	if err != nil {
+		slog.Warn("could not remove unused files", "error", err)
+	}
+}
+
+// SQL answers one SELECT.
+func (a *App) SQL(ctx context.Context, request query.Request, sink query.Sink) error {
+	return query.Run(ctx, a.lake, a.engine, request, sink)
+}
+
+// SaveSQL answers one SELECT into a file.
+func (a *App) SaveSQL(ctx context.Context, request query.Request, path string) (output.Saved, error) {
+	return output.Save(ctx, a.lake, a.engine, request, path)
+}
+
+// AudienceSize counts or estimates the users of an audience.
+func (a *App) AudienceSize(ctx context.Context, request audience.Request) (audience.Result, error) {
+	return a.audiences.Size(ctx, request)
+}

@@ -1,0 +1,148 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"tarn/internal/derive"
+	"tarn/internal/ingest"
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+)
+
+// TableSummary is the size of a table.
+type TableSummary struct {
+	Table string `json:"table"`
+	Rows  int64  `json:"rows"`
+	Files int    `json:"files"`
+	Bytes int64  `json:"bytes"`
+	// FirstDay and LastDay are the first and last partition that have rows.
+	FirstDay string `json:"first_day,omitempty"`
+	LastDay  string `json:"last_day,omitempty"`
+}
+
+// TableDetails is all that there is to say about a table.
+type TableDetails struct {
+	TableSummary
+	MetadataLocation string          `json:"metadata_location"`
+	Roles            schema.Roles    `json:"roles"`
+	Timezone         string          `json:"timezone"`
+	Partition        schema.Grain    `json:"partition"`
+	Sort             []string        `json:"sort"`
+	Indexed          []string        `json:"indexed"`
+	Columns          []schema.Column `json:"columns"`
+}
+
+func summarize(t *lake.Table) TableSummary {
+	s := TableSummary{Table: t.Name, Rows: t.Rows(), Files: len(t.Files), Bytes: t.Bytes()}
+	if grain := t.Def.Partition; grain != schema.Unpartitioned && len(t.Files) > 0 {
+		s.FirstDay, s.LastDay = grain.Label(t.Files[0].Partition), grain.Label(t.Files[len(t.Files)-1].Partition)
+	}
+	return s
+}
+
+// Tables lists the tables and their rejects, and with all also those that Tarn derives.
+func (a *App) Tables(ctx context.Context, all bool) ([]TableSummary, error) {
+	names, err := a.lake.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	summaries := []TableSummary{}
+	for _, name := range names {
+		if _, companion := schema.Owner(name); companion && !all && !strings.HasSuffix(name, schema.RejectsSuffix) {
+			continue
+		}
+		if t, err := a.lake.Find(ctx, name); err != nil {
+			return nil, err
+		} else if t != nil {
+			summaries = append(summaries, summarize(t))
+		}
+	}
+	return summaries, nil
+}
+
+// Table describes one table.
+func (a *App) Table(ctx context.Context, name string) (TableDetails, error) {
+	t, err := a.lake.Table(ctx, name)
+	if err != nil {
+		return TableDetails{}, err
+	}
+	return TableDetails{
+		TableSummary: summarize(t), MetadataLocation: t.MetadataLocation(), Roles: t.Def.Roles, Timezone: cmp.Or(t.Def.Timezone, "UTC"),
+		Partition: t.Def.Partition, Sort: append([]string{}, t.Def.Sort...), Indexed: append([]string{}, t.Def.Indexed...), Columns: t.Def.Columns,
+	}, nil
+}
+
+// History lists a table's commits, newest first.
+func (a *App) History(ctx context.Context, name string) ([]lake.Snapshot, error) {
+	t, err := a.lake.Table(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return t.History(), nil
+}
+
+// LastLoad is the commit that Undo would take back.
+func (a *App) LastLoad(ctx context.Context, name string) (lake.Snapshot, error) {
+	t, err := a.lake.Table(ctx, name)
+	if err != nil {
+		return lake.Snapshot{}, err
+	}
+	if owner, ok := schema.Owner(t.Name); ok {
+		return lake.Snapshot{}, fmt.Errorf("%s follows the table %s: undo that one", t.Name, owner)
+	}
+	load, ok := t.LastUndoable()
+	if !ok {
+		return load, fmt.Errorf("the table %s has no load left to undo", t.Name)
+	}
+	return load, nil
+}
+
+// Undo takes back the load that LastLoad gave, and returns the table as it is then.
+func (a *App) Undo(ctx context.Context, name string, load lake.Snapshot) (TableSummary, error) {
+	defer a.lake.Lease()()
+	t, err := ingest.Undo(ctx, a.lake, strings.ToLower(name), load)
+	if t == nil {
+		return TableSummary{}, err
+	}
+	if err = cmp.Or(err, derive.RefreshSketches(ctx, a.lake, a.engine, t.Name)); err != nil {
+		slog.Warn("the load is undone, but its rejects or sketches remain", "error", err)
+	}
+	return summarize(t), nil
+}
+
+// Doomed lists what Drop would destroy: a table and its companions. A damaged table is listed without its size.
+func (a *App) Doomed(ctx context.Context, name string) ([]TableSummary, error) {
+	names, err := a.lake.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var doomed []TableSummary
+	for _, candidate := range slices.Backward(names) { // companions first, so that a drop that was cut short can be repeated
+		if owner, _ := schema.Owner(candidate); strings.EqualFold(candidate, name) || strings.EqualFold(owner, name) {
+			summary := TableSummary{Table: candidate}
+			if t, _ := a.lake.Find(ctx, candidate); t != nil {
+				summary = summarize(t)
+			}
+			doomed = append(doomed, summary)
+		}
+	}
+	if len(doomed) == 0 {
+		_, err = a.lake.Table(ctx, name)
+	}
+	return doomed, err
+}
+
+// Drop destroys the tables that Doomed gave, for good.
+func (a *App) Drop(ctx context.Context, doomed []TableSummary) error {
+	for _, t := range doomed {
+		if err := a.lake.Drop(ctx, t.Table); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,94 @@
+// Package cli is the tarn command. It has one file for each subcommand.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"tarn/internal/app"
+	"tarn/internal/query/output"
+	"tarn/internal/schema"
+)
+
+// The exit statuses.
+const (
+	exitDone     = 0
+	exitFailed   = 1
+	exitUsage    = 2
+	exitSetAside = 3
+)
+
+// errSetAside ends a command that is done, but has reported rows that it set aside.
+var errSetAside = errors.New("some rows were set aside")
+
+// globals are the options of every command.
+type globals struct {
+	Lake     string        `help:"Folder of the data." env:"TARN_LAKE" default:"./tarn-data" placeholder:"DIR"`
+	Config   string        `help:"Process settings. The default is ./tarn.yaml, if there is one." placeholder:"FILE"`
+	Format   output.Format `help:"Format of the result: table, json or csv." enum:"table,json,csv" default:"table"`
+	Timezone string        `help:"Zone of calendar days, such as Europe/Oslo. A new table keeps it." placeholder:"ZONE"`
+}
+
+type commands struct {
+	globals
+
+	Load     loadCommand     `cmd:"" help:"Load JSON, CSV or Parquet files into a table."`
+	SQL      sqlCommand      `cmd:"" name:"sql" help:"Run one SELECT."`
+	Audience audienceCommand `cmd:"" help:"Count the users who did something."`
+	Table    tableCommand    `cmd:"" help:"List, describe, roll back and drop tables."`
+}
+
+// Validate is called by kong, which makes its errors those of wrong usage.
+func (c *commands) Validate() error {
+	_, err := schema.Zone(c.Timezone)
+	return err
+}
+
+// Run runs a command line and returns its exit status.
+func Run(args []string) int {
+	var c commands
+	parser := kong.Must(&c, kong.Name("tarn"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Description("Tarn keeps events as open Parquet, sizes audiences and runs SQL."))
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	command, err := parser.Parse(args)
+	if err != nil {
+		notef("tarn: %v\nSee `tarn --help`.", err)
+		return exitUsage
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+	command.BindTo(ctx, (*context.Context)(nil))
+	if err = readConfig(c.Config); err == nil {
+		err = command.Run(&c.globals)
+	}
+	switch {
+	case err == nil:
+		return exitDone
+	case errors.Is(err, errSetAside):
+		return exitSetAside
+	case ctx.Err() != nil:
+		notef("tarn: interrupted")
+	default:
+		notef("tarn: %v", err)
+	}
+	return exitFailed
+}
+
+// with runs use on the lake, as open gives it.
+func (g *globals) with(ctx context.Context, open func(context.Context, string) (*app.App, error), use func(*app.App) error) error {
+	a, err := open(ctx, g.Lake)
+	if err != nil {
+		return fmt.Errorf("open the lake in %s: %w", g.Lake, err)
+	}
+	defer a.Close()
+	return use(a)
+}

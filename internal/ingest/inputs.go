@@ -1,0 +1,128 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"tarn/internal/source"
+	"tarn/internal/wrangle"
+)
+
+// input is one file of a load.
+type input struct {
+	file source.File
+	// known is the ledger's last entry for the path, which the plan for the file rests on.
+	known entry
+	// entry is what the ledger will say about it.
+	entry entry
+	// sameAs is the path that has the file's content in the table already, if any.
+	sameAs   string
+	skip     int64 // lines that are loaded
+	origin   *wrangle.Origin
+	mu       sync.Mutex
+	content  *source.Content
+	reader   *wrangle.Reader
+	finished bool
+}
+
+// planInputs compares the files with the ledger, to read only what is new.
+func (j *job) planInputs(ctx context.Context, files []source.File) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(j.workers)
+	for _, f := range files {
+		in := &input{file: f, entry: entry{Path: f.Path, Size: f.Size, Stamp: f.Stamp, Reading: j.reading}}
+		j.inputs = append(j.inputs, in)
+		if f.Stamp == "" && j.Mode == Replace {
+			return errors.Join(fmt.Errorf("--replace swaps the rows of a file, and %s is none", f.Path), group.Wait())
+		}
+		if f.Stamp != "" {
+			in.known = j.ledger.last(f.Path)
+		}
+		// Other copies are found once they are read. Their size finds most of them sooner.
+		if in.known.Path != "" || f.Stamp != "" && j.ledger.sizes[f.Size] {
+			group.Go(func() error { return errors.Join(ctx.Err(), j.compare(in)) })
+		}
+	}
+	return group.Wait()
+}
+
+func (j *job) compare(in *input) (err error) {
+	known, whole, grown := in.known, in.known.Identity, false
+	if known.Stamp != in.file.Stamp {
+		if whole, grown, err = identify(in.file, known); err != nil {
+			return fmt.Errorf("%s: %w", in.file.Path, err)
+		}
+	}
+	twin, loaded := j.ledger.byHash[whole.Hash]
+	continued := whole == known.Identity || grown
+	switch {
+	case j.Mode == Replace && known.Path != "" && (!continued || known.Appended || known.Reading != j.reading):
+		in.entry.Replaces = true
+	case whole == known.Identity:
+		in.sameAs = known.Path
+	case loaded:
+		in.sameAs = twin.Path
+	case grown:
+		in.skip, in.entry.Appended = known.Lines, known.Appended
+	case known.Path == "" || known.Bytes == 0:
+	case j.Mode == Append:
+		in.entry.Appended = true
+	default:
+		return fmt.Errorf("%s was loaded before, with other content: pass --replace to swap its rows, or --append to keep both", in.file.Path)
+	}
+	return nil
+}
+
+// identify reads a file for its identity, and says whether it is the known content with more lines after it.
+func identify(f source.File, known entry) (whole source.Identity, grown bool, err error) {
+	content, err := f.Open(new(atomic.Int64))
+	if err != nil {
+		return whole, false, err
+	}
+	defer func() { err = errors.Join(err, content.Close()) }()
+	if _, err := io.CopyN(io.Discard, content, known.Bytes); err != nil && err != io.EOF {
+		return whole, false, err
+	}
+	grown = content.Identity() == known.Identity
+	var next [1]byte
+	if _, err := io.ReadFull(content, next[:]); err != nil && err != io.EOF {
+		return whole, false, err
+	}
+	// If a loaded line has become longer, its row is no longer right.
+	grown = grown && (!known.Open || next[0] == '\n' || next[0] == '\r')
+	_, err = io.Copy(io.Discard, content)
+	return content.Identity(), grown, err
+}
+
+// settleInputs lists the inputs that are still new, given the ledger as it is now. Content counts once, whoever brings it.
+func (j *job) settleInputs() (fresh []*input, err error) {
+	brought := map[string]string{}
+	for _, in := range j.inputs {
+		if in.origin == nil {
+			continue
+		}
+		twin, loaded := j.ledger.byHash[in.entry.Hash]
+		last := j.ledger.last(in.file.Path)
+		overtaken := in.file.Stamp != "" && last != in.known
+		switch {
+		case in.entry.Replaces && !overtaken:
+			in.sameAs = ""
+		case loaded && (!in.entry.Replaces || last.Hash == in.entry.Hash):
+			in.sameAs = twin.Path
+		case overtaken:
+			return nil, fmt.Errorf("another command has loaded or undone %s meanwhile: run this one again", in.file.Path)
+		default:
+			in.sameAs = brought[in.entry.Hash]
+		}
+		if in.sameAs == "" && (in.entry.Bytes > 0 || in.entry.Replaces) {
+			brought[in.entry.Hash], fresh = in.file.Path, append(fresh, in)
+		}
+	}
+	return fresh, nil
+}

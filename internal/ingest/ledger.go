@@ -1,0 +1,113 @@
+package ingest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/klauspost/compress/gzip"
+
+	"tarn/internal/lake"
+	"tarn/internal/source"
+)
+
+const (
+	ledgerKey = "ledger"
+	// maxSegments is how many files a ledger may have before a commit writes it anew as one.
+	maxSegments = 16
+)
+
+// entry says that some content of a path is in the table.
+type entry struct {
+	Path string `json:"path"`
+	source.Identity
+	Size  int64  `json:"size"`
+	Stamp string `json:"stamp,omitempty"`
+	// Lines is how many to skip if the file grows. Open says that the last of them had no end.
+	Lines int64 `json:"lines"`
+	Open  bool  `json:"open,omitempty"`
+	// Reading is a hash of the settings that the file was read with.
+	Reading string `json:"reading"`
+	// Appended says that the table also has rows of other content of this path.
+	Appended bool `json:"appended,omitempty"`
+	// Replaces voids the path's earlier entries.
+	Replaces bool `json:"replaces,omitempty"`
+}
+
+// ledger is the files that a table has loaded. A commit carries it together with their rows.
+type ledger struct {
+	segments []string
+	byPath   map[string][]entry
+	byHash   map[string]entry
+	sizes    map[int64]bool
+}
+
+// readLedger reads a table's ledger, unless it is the same as known. Both may be nil.
+func readLedger(t *lake.Table, known *ledger) (*ledger, error) {
+	if known != nil && slices.Equal(known.segments, t.Attachments(ledgerKey)) {
+		return known, nil
+	}
+	l := &ledger{segments: t.Attachments(ledgerKey), byPath: map[string][]entry{}, byHash: map[string]entry{}, sizes: map[int64]bool{}}
+	for _, name := range l.segments {
+		entries, err := readSegment(t, name)
+		if err != nil {
+			return nil, fmt.Errorf("read %s, a ledger of the files in %s: %w", name, t.Name, err)
+		}
+		for _, e := range entries {
+			if e.Replaces {
+				delete(l.byPath, e.Path)
+			}
+			l.byPath[e.Path] = append(l.byPath[e.Path], e)
+		}
+	}
+	for _, entries := range l.byPath {
+		for _, e := range entries {
+			l.byHash[e.Hash], l.sizes[e.Size] = e, true
+		}
+	}
+	return l, nil
+}
+
+func readSegment(t *lake.Table, name string) (entries []entry, err error) {
+	content, err := t.ReadAttachment(name)
+	if err != nil {
+		return nil, err
+	}
+	text, err := gzip.NewReader(bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	return entries, json.NewDecoder(text).Decode(&entries)
+}
+
+// last is the latest entry of a path, or the zero entry.
+func (l *ledger) last(path string) entry {
+	if entries := l.byPath[path]; len(entries) > 0 {
+		return entries[len(entries)-1]
+	}
+	return entry{}
+}
+
+// record makes the change add entries to the table's ledger.
+func (l *ledger) record(store *lake.Lake, table string, change *lake.Change, entries []entry) error {
+	segments := slices.Clone(l.segments)
+	if len(segments) >= maxSegments {
+		var all []entry
+		for _, old := range l.byPath {
+			all = append(all, old...)
+		}
+		segments, entries = nil, append(all, entries...)
+	}
+	var content bytes.Buffer
+	packer := gzip.NewWriter(&content)
+	if err := json.NewEncoder(packer).Encode(entries); err != nil {
+		return err
+	}
+	if err := packer.Close(); err != nil {
+		return err
+	}
+	name, err := store.Attach(table, ".ledger.json.gz", content.Bytes())
+	change.Attachments = map[string][]string{ledgerKey: append(segments, name)}
+	return err
+}

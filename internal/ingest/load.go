@@ -1,0 +1,179 @@
+// Package ingest brings rows into tables: each file once, and each load whole or not at all.
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"runtime"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"tarn/internal/derive"
+	"tarn/internal/engine"
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+	"tarn/internal/source"
+	"tarn/internal/wrangle"
+)
+
+// Mode says what a load does with a known path that has other content.
+type Mode uint8
+
+// The modes.
+const (
+	Refuse Mode = iota
+	Replace
+	Append
+)
+
+// Request is one load.
+type Request struct {
+	Table string
+	Files []source.File
+	// Roles are the user's choices: a column, wrangle.NoColumn, or empty for the table's or a guess.
+	Roles    schema.Roles
+	Timezone string
+	// Index names the attributes that get sketches. With nil, Tarn chooses.
+	Index   []string
+	Reading wrangle.Reading
+	Mode    Mode
+	// DryRun reads everything and writes nothing.
+	DryRun bool
+	// Progress may be nil.
+	Progress *Progress
+}
+
+// Progress counts the bytes of a load's two passes, while it runs. ToRead leaves out pipes.
+type Progress struct {
+	Read, ToRead, Written, ToWrite atomic.Int64
+}
+
+// maxWorkers keeps a load's memory bounded on a machine with very many cores.
+const maxWorkers = 32
+
+// job is a load that is under way.
+type job struct {
+	Request
+	lake     *lake.Lake
+	engine   *engine.Engine
+	workers  int
+	reading  string
+	wrangler *wrangle.Wrangler
+	inputs   []*input
+
+	// The table as it was last seen. def is nil if the load is to define it.
+	def    *schema.Table
+	ledger *ledger
+}
+
+// Load adds the rows of files to a table, which it makes if there is none. After an error the table is unchanged.
+func Load(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request) (result *Result, err error) {
+	defer l.Lease()()
+	j := &job{Request: request, lake: l, engine: eng, workers: min(runtime.GOMAXPROCS(0), maxWorkers)}
+	j.Progress = cmp.Or(j.Progress, &Progress{})
+	if j.Table, err = schema.TableName(j.Table); err != nil {
+		return nil, err
+	}
+	t, err := l.Find(ctx, j.Table)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.look(t); err != nil {
+		return nil, err
+	}
+	if err := j.start(); err != nil {
+		return nil, err
+	}
+	defer j.wrangler.Close()
+	if err := j.planInputs(ctx, j.Files); err != nil {
+		return nil, err
+	}
+	if err := j.read(ctx); err != nil {
+		return nil, err
+	}
+	if j.DryRun {
+		return j.preview(t)
+	}
+	if result, err = j.commit(ctx); err != nil {
+		return nil, err
+	}
+	result.noteUpkeep(derive.RefreshSketches(ctx, l, eng, j.Table))
+	return result, nil
+}
+
+func (j *job) start() error {
+	options := wrangle.Options{Reading: j.Reading, Def: j.def, Workers: j.workers, ScratchDir: j.lake.ScratchDir()}
+	options.Zone = cmp.Or(options.Zone, j.zone())
+	if _, err := os.Stat(options.ScratchDir); err != nil && j.DryRun {
+		options.ScratchDir = os.TempDir()
+	}
+	settings, err := json.Marshal(options.Reading)
+	if err != nil {
+		return err
+	}
+	j.reading = fmt.Sprintf("%08x", uint32(xxh3.Hash(settings)))
+	j.wrangler, err = wrangle.New(options)
+	return err
+}
+
+// zone is the table's zone, as it is or will be.
+func (j *job) zone() string {
+	if j.def != nil {
+		return cmp.Or(j.def.Timezone, "UTC")
+	}
+	return cmp.Or(j.Timezone, "UTC")
+}
+
+// look takes in a state of the table, which may be nil, and checks the request against it.
+func (j *job) look(t *lake.Table) (err error) {
+	if j.ledger, err = readLedger(t, j.ledger); err != nil {
+		return err
+	}
+	// Once its only load is undone, a table is as good as new: the wrong roles or types may be why.
+	if j.def = nil; t == nil || len(t.Files) == 0 && len(j.ledger.segments) == 0 && wasUndone(t) {
+		return nil
+	}
+	j.def = t.Def
+	for _, role := range []struct{ name, given, stored string }{
+		{"time", j.Roles.Time, j.def.Roles.Time}, {"user", j.Roles.User, j.def.Roles.User},
+		{"app", j.Roles.App, j.def.Roles.App}, {"event", j.Roles.Event, j.def.Roles.Event},
+	} {
+		stored, given := cmp.Or(role.stored, wrangle.NoColumn), role.given
+		if c, err := j.def.Column(given); err == nil && given != wrangle.NoColumn {
+			given = c.Name
+		}
+		if role.given != "" && given != stored {
+			return fmt.Errorf("--%s %s contradicts the table %s, whose %[1]s is %[4]s: leave the flag out, or load into another table",
+				role.name, role.given, j.Table, stored)
+		}
+	}
+	if j.Timezone != "" && j.Timezone != j.zone() {
+		return fmt.Errorf("--timezone %s contradicts the table %s, whose zone is %s; --input-timezone gives the zone of a file's times",
+			j.Timezone, j.Table, j.zone())
+	}
+	return nil
+}
+
+func wasUndone(t *lake.Table) bool {
+	history := t.History()
+	return len(history) > 0 && history[len(history)-1].Undone
+}
+
+// Undo takes back a table's last load, with its rejects, and forgets its files.
+func Undo(ctx context.Context, l *lake.Lake, table string, load lake.Snapshot) (*lake.Table, error) {
+	t, err := l.Undo(ctx, table, load.ID)
+	if err != nil {
+		return nil, err
+	}
+	rejects, err := l.Find(ctx, table+schema.RejectsSuffix)
+	if rejects != nil {
+		if last, ok := rejects.LastUndoable(); ok && last.Notes[loadNote] == load.Notes[loadNote] {
+			_, err = l.Undo(ctx, rejects.Name, last.ID)
+		}
+	}
+	return t, err
+}

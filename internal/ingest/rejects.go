@@ -1,0 +1,52 @@
+package ingest
+
+import (
+	"context"
+	"sync/atomic"
+
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+	"tarn/internal/wrangle"
+)
+
+// commitRejects stores the rejects before the rows, with a ledger of their own, so that a load that is killed between
+// the two commits loses none and doubles none when it is run again.
+func (j *job) commitRejects(ctx context.Context, inputs []*input, notes map[string]string) error {
+	name := j.Table + schema.RejectsSuffix
+	_, err := j.lake.Commit(ctx, name, func(t *lake.Table) (*lake.Change, error) {
+		done, err := readLedger(t, nil)
+		if err != nil {
+			return nil, err
+		}
+		var due []*input
+		for _, in := range inputs {
+			stored, known := done.byHash[in.entry.Hash]
+			if in.entry.Replaces {
+				stored = done.last(in.file.Path)
+				known = stored.Hash == in.entry.Hash && stored.Reading == in.entry.Reading && !stored.Appended
+			}
+			if rejected, _ := in.origin.Rejected(); !known && (rejected > 0 || in.entry.Replaces && stored.Path != "") {
+				due = append(due, in)
+			}
+		}
+		if len(due) == 0 {
+			return nil, nil
+		}
+		layout := j.wrangler.RejectsLayout()
+		j.omitAllBut(layout, due)
+		w, err := write(ctx, j.lake, name, layout, j.wrangler.RejectedPieces(), j.workers, new(atomic.Int64))
+		if err != nil {
+			return nil, err
+		}
+		defer w.sketches.Close()
+		change := &lake.Change{Action: action(due), Undoable: true, Add: w.files, Notes: notes}
+		if t == nil {
+			change.Def = wrangle.RejectsDef()
+		}
+		if _, err := changeStored(ctx, j.engine, t, layout.Def, replacedPaths(due), change, j.workers); err != nil {
+			return nil, err
+		}
+		return change, done.record(j.lake, name, change, entries(due))
+	})
+	return err
+}

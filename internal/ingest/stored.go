@@ -1,0 +1,79 @@
+package ingest
+
+import (
+	"context"
+	"encoding/binary"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"tarn/internal/engine"
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+)
+
+// exactAsDouble reports whether a double holds every stored value of a long column.
+func exactAsDouble(t *lake.Table, c schema.Column) bool {
+	const limit = 1 << 53
+	return !slices.ContainsFunc(t.Files, func(f *lake.File) bool {
+		s := f.Stats(c.ID)
+		return s.Low != nil && (int64(binary.LittleEndian.Uint64(s.Low)) < -limit || int64(binary.LittleEndian.Uint64(s.High)) > limit)
+	})
+}
+
+// changeStored adds to a change what it must do to the table's old rows: rewrite the files that hold a column which
+// def widens, and remove the rows that came from the replaced paths. It returns how many rows that removes.
+func changeStored(ctx context.Context, eng *engine.Engine, t *lake.Table, def *schema.Table, replaced []string, change *lake.Change, workers int) (removed int64, err error) {
+	if t == nil || len(t.Files) == 0 {
+		return 0, nil
+	}
+	widened := slices.DeleteFunc(slices.Clone(t.Def.Columns), func(c schema.Column) bool {
+		return def.Columns[def.Index(c.Name)].ID == c.ID
+	})
+	var literals []string
+	var values []lake.Value
+	for _, path := range replaced {
+		literals, values = append(literals, engine.Literal(path)), append(values, lake.Value{Text: path})
+	}
+	isReplaced := engine.Ident(schema.SourceColumn) + " IN (" + strings.Join(literals, ", ") + ")"
+	mayHoldReplaced := map[*lake.File]bool{}
+	for _, f := range t.Prune(lake.In(t.Def.Columns[t.Def.Index(schema.SourceColumn)], values...)) {
+		mayHoldReplaced[f] = true
+	}
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for _, f := range t.Files {
+		rewrite := slices.ContainsFunc(widened, func(c schema.Column) bool { return f.Stats(c.ID).Nulls < f.Rows })
+		if !rewrite && !mayHoldReplaced[f] {
+			continue
+		}
+		group.Go(func() (err error) {
+			var own lake.Change
+			var gone int64
+			if !rewrite {
+				gone, err = t.Delete(ctx, eng, &own, f, isReplaced)
+			} else {
+				var where string
+				if mayHoldReplaced[f] {
+					where = "NOT " + isReplaced
+				}
+				var successor *lake.File
+				if successor, err = t.Rewrite(ctx, eng, def, []*lake.File{f}, where); err != nil {
+					return err
+				}
+				if own.Remove, gone = []*lake.File{f}, f.LiveRows()-successor.Rows; successor.Rows > 0 {
+					own.Add = []*lake.File{successor}
+				}
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			change.Add, change.Remove, removed = append(change.Add, own.Add...), append(change.Remove, own.Remove...), removed+gone
+			return err
+		})
+	}
+	err = group.Wait()
+	return removed, err
+}

@@ -1,0 +1,128 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"tarn/internal/columnar"
+	"tarn/internal/derive"
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+	"tarn/internal/wrangle"
+)
+
+// syncingFiles is how many files may wait for the disk while the workers go on.
+const syncingFiles = 16
+
+// written is the files of some pieces, and their sketches, before they are committed.
+type written struct {
+	def      *schema.Table
+	files    []*lake.File
+	misfits  map[string]int64 // by column, as wrangle.Converter counts them
+	sketches *derive.SketchBuilder
+}
+
+// write is the second pass: each piece becomes a file.
+func write(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layout, pieces []wrangle.Piece, workers int, done *atomic.Int64) (*written, error) {
+	sketches, err := derive.NewSketchBuilder(l, table, layout.Def)
+	if err != nil {
+		return nil, err
+	}
+	w := &written{def: layout.Def, misfits: map[string]int64{}, sketches: sketches}
+	var mu sync.Mutex
+	var taken atomic.Int64
+	var closers errgroup.Group
+	closers.SetLimit(syncingFiles)
+	converters, ctx := errgroup.WithContext(ctx)
+	for range min(workers, len(pieces)) {
+		converters.Go(func() error {
+			converter := layout.Converter()
+			for i := taken.Add(1) - 1; i < int64(len(pieces)); i = taken.Add(1) - 1 {
+				out, err := w.writePiece(ctx, l, table, converter, pieces[i])
+				if err != nil {
+					return err
+				}
+				if done.Add(pieces[i].Bytes); out == nil {
+					continue
+				}
+				closers.Go(func() error {
+					file, err := out.Close()
+					if err == nil {
+						mu.Lock()
+						defer mu.Unlock()
+						w.files = append(w.files, file)
+					}
+					return err
+				})
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for i, count := range converter.Misfits {
+				w.misfits[layout.Def.Columns[i].Name] += count
+			}
+			return nil
+		})
+	}
+	err = converters.Wait()
+	if err == nil {
+		err = sketches.Finish(context.WithoutCancel(ctx)) // Wait has ended ctx
+	}
+	if err = errors.Join(err, closers.Wait()); err != nil {
+		w.discard(l)
+		return nil, err
+	}
+	return w, nil
+}
+
+// writePiece returns the piece's file, still open, or nil if all its rows are omitted.
+func (w *written) writePiece(ctx context.Context, l *lake.Lake, table string, converter *wrangle.Converter, piece wrangle.Piece) (out *lake.FileWriter, err error) {
+	err = converter.Convert(piece, func(batch *columnar.Batch) (err error) {
+		if out == nil {
+			if out, err = l.NewFile(table, w.def, piece.Partition, lake.Origin{}); err != nil {
+				return err
+			}
+		}
+		return errors.Join(ctx.Err(), out.Write(batch), w.sketches.Add(batch))
+	})
+	if err != nil && out != nil {
+		out.Abort()
+	}
+	return out, err
+}
+
+// discard is for files that no commit has taken.
+func (w *written) discard(l *lake.Lake) {
+	if w != nil {
+		l.Discard(w.files...)
+		w.sketches.Close()
+	}
+}
+
+// fits reports whether the files are right for a table with this definition too.
+func (w *written) fits(def *schema.Table) bool {
+	for _, c := range w.def.Columns {
+		if i := def.Index(c.Name); i < 0 || def.Columns[i].ID != c.ID || def.Columns[i].Type != c.Type {
+			return false
+		}
+	}
+	return w.def.Roles == def.Roles && w.def.Timezone == def.Timezone && slices.Equal(w.def.Indexed, def.Indexed)
+}
+
+// definition is def as the table has it once it holds the files: with their misfits, and with _extra only if it is in use.
+func (w *written) definition(def, old *schema.Table) *schema.Table {
+	def = def.Clone()
+	for i := range def.Columns {
+		if c := &def.Columns[i]; c.Name != schema.ExtraColumn {
+			c.Misfits += w.misfits[c.Name]
+		}
+	}
+	if w.misfits[schema.ExtraColumn] == 0 && (old == nil || old.Index(schema.ExtraColumn) < 0) {
+		def.Columns = slices.DeleteFunc(def.Columns, func(c schema.Column) bool { return c.Name == schema.ExtraColumn })
+	}
+	return def
+}

@@ -1,0 +1,186 @@
+package wrangle
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"tarn/internal/schema"
+)
+
+// order is the set of ways in which a date such as 01/02/2024 can be read.
+type order uint32
+
+const (
+	dayFirst order = 1 << iota
+	monthFirst
+)
+
+// reading is what a time's text stands for.
+type reading struct {
+	micros int64
+	// order is set for a date whose day and month are both numbers. If it can be read both ways, micros has the day
+	// first and other the month.
+	order order
+	other int64
+}
+
+// epoch is a way to write times as numbers.
+type epoch struct {
+	micros, perMicro int64 // the length of a unit
+	zero             int64
+	local            bool // it counts on a wall clock
+}
+
+var epochs = map[string]epoch{
+	"nanos":   {micros: 1, perMicro: 1000},
+	"micros":  {micros: 1, perMicro: 1},
+	"millis":  {micros: 1e3, perMicro: 1},
+	"seconds": {micros: 1e6, perMicro: 1},
+	"days":    {micros: schema.MicrosPerDay, perMicro: 1, local: true},
+	"excel":   {micros: schema.MicrosPerDay, perMicro: 1, local: true, zero: -25569 * schema.MicrosPerDay},
+}
+
+// clock reads the times of one column. Each worker has its own copy.
+type clock struct {
+	zone   *time.Location
+	epoch  *epoch
+	layout string
+	order  order
+	recent int // the written layout that fitted last
+}
+
+var errNoTime = errors.New("it is in no format that Tarn knows; --time-format can describe it")
+
+// newClock takes a format as docs/loading.md describes them.
+func newClock(column, format string, zone *time.Location) (clock, error) {
+	c := clock{zone: zone, order: dayFirst | monthFirst}
+	if format == "" && strings.Contains(column, "days") && strings.Contains(column, "epoch") {
+		format = "days"
+	}
+	e, isEpoch := epochs[strings.ToLower(format)]
+	switch {
+	case isEpoch:
+		c.epoch = &e
+	case strings.EqualFold(format, "dmy"):
+		c.order = dayFirst
+	case strings.EqualFold(format, "mdy"):
+		c.order = monthFirst
+	case format != "":
+		var err error
+		if c.layout, err = layoutOf(format); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
+}
+
+func (c *clock) read(k kind, value []byte) (reading, error) {
+	switch k {
+	case kindTimestamp:
+		return reading{micros: word(value)}, nil
+	case kindDate:
+		return reading{micros: stamp{micros: word(value) * schema.MicrosPerDay}.in(c.zone)}, nil
+	case kindLong, kindDouble:
+		value = appendText(make([]byte, 0, 32), k, value)
+	default:
+	}
+	if c.layout != "" {
+		if micros, ok := c.parseLayout(c.layout, string(value)); ok {
+			return reading{micros: micros}, nil
+		}
+	}
+	if s, ok := parseISO(value); ok && !strings.HasPrefix(c.layout, "2006-2-1") {
+		return reading{micros: s.in(c.zone)}, nil
+	}
+	if c.layout != "" {
+		return reading{}, errors.New("it does not fit --time-format")
+	}
+	value = bytes.TrimSpace(value)
+	if end, _ := scanNumber(value, 0); end == len(value) && end > 0 {
+		micros, err := c.number(value)
+		return reading{micros: micros}, err
+	}
+	return c.written(string(value))
+}
+
+// compactLayouts are the times that are written as one number, by their digits. Read as epochs they would lie
+// before 1977 or after 2500.
+var compactLayouts = map[int]string{8: "20060102", 12: "200601021504", 14: "20060102150405", 17: "20060102150405.000"}
+
+func (c *clock) number(text []byte) (int64, error) {
+	if layout, ok := compactLayouts[len(text)]; ok && c.epoch == nil && (string(text[:2]) == "19" || string(text[:2]) == "20") {
+		digits := string(text)
+		if len(digits) == 17 {
+			digits = digits[:14] + "." + digits[14:]
+		}
+		if micros, ok := c.parseLayout(layout, digits); ok {
+			return micros, nil
+		}
+	}
+	if bytes.ContainsAny(text, "eE") {
+		f, _ := strconv.ParseFloat(string(text), 64) // out of range it is infinite, and fails below
+		text = strconv.AppendFloat(nil, f, 'f', -1, 64)
+	}
+	wholeText, fractionText, hasFraction := bytes.Cut(text, []byte("."))
+	whole, err := strconv.ParseInt(string(wholeText), 10, 64)
+	if err != nil {
+		return 0, errAbsurd
+	}
+	e := c.epoch
+	if e == nil {
+		if e, err = epochBySize(whole); err != nil {
+			return 0, err
+		}
+	}
+	if limit := math.MaxInt64 / 2 / e.micros; whole/e.perMicro > limit || whole/e.perMicro < -limit {
+		return 0, errAbsurd
+	}
+	micros := e.zero + whole/e.perMicro*e.micros
+	if hasFraction && e.perMicro == 1 {
+		fraction, _ := strconv.ParseFloat("0."+string(fractionText), 64) // digits only
+		if text[0] == '-' {
+			fraction = -fraction
+		}
+		// A fraction of a day is exact to a millisecond at best.
+		step := float64(1)
+		if e.local {
+			step = 1000
+		}
+		micros += int64(math.Round(fraction*float64(e.micros)/step) * step)
+	}
+	return stamp{micros: micros, zoned: !e.local}.in(c.zone), nil
+}
+
+var epochsBySize = [...]epoch{epochs["seconds"], epochs["millis"], epochs["micros"], epochs["nanos"]}
+
+// epochBySize tells the unit from the number's size, which is certain for times from March 1973 on.
+func epochBySize(n int64) (*epoch, error) {
+	switch {
+	case n == 0 || n == -1:
+		return nil, errAbsurd
+	case n < 1e8:
+		return nil, errors.New("the number is too small to tell its unit; --time-format takes days, excel, seconds, millis, micros or nanos")
+	case n < 1e11:
+		return &epochsBySize[0], nil
+	case n < 1e14:
+		return &epochsBySize[1], nil
+	case n < 1e17:
+		return &epochsBySize[2], nil
+	}
+	return &epochsBySize[3], nil
+}
+
+var (
+	errAbsurd = fmt.Errorf("it is absurd: a time lies from 1901 to %d years ahead, and not at the start of 1970", schema.MaxYearsAhead)
+	earliest  = time.Date(1901, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+)
+
+// plausible rules out what unset and broken clocks give, the zero epoch in any zone among them.
+func plausible(micros, latest int64) bool {
+	return micros >= earliest && micros <= latest && (micros < -schema.MicrosPerDay || micros >= schema.MicrosPerDay)
+}

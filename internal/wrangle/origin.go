@@ -1,0 +1,124 @@
+package wrangle
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"tarn/internal/source"
+)
+
+// Origin is a file or stream that rows come from. Its counts are final after Finish.
+type Origin struct {
+	// Name is the rows' _source.
+	Name string
+	// Notes say what was assumed or passed over in reading it.
+	Notes []string
+
+	number  uint32
+	columns []source.Column
+	rows    atomic.Int64
+	// lines is how many the file has, and unended says that the last of them has no line feed.
+	lines   int64
+	unended bool
+
+	mu                      sync.Mutex
+	rejected                int64
+	firstReject, lastReject int64
+	firstReason             string
+	orders                  [dayFirst | monthFirst + 1]sighting
+}
+
+// sighting is the first line with some kind of value.
+type sighting struct {
+	line  int64
+	value string
+}
+
+// NewOrigin registers a source of rows, which all get the given columns.
+func (w *Wrangler) NewOrigin(name string, columns []source.Column) *Origin {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	o := &Origin{Name: string(validText([]byte(name))), number: uint32(len(w.origins)), columns: columns}
+	w.origins = append(w.origins, o)
+	return o
+}
+
+// Rows counts the rows that were kept.
+func (o *Origin) Rows() int64 { return o.rows.Load() }
+
+// Rejected counts the rows that were set aside, and describes the first of them.
+func (o *Origin) Rejected() (count int64, first string) {
+	return o.rejected, fmt.Sprintf("%s:%d: %s", o.Name, o.firstReject, o.firstReason)
+}
+
+// Lines is how many lines a later read of the file, once it has grown, must skip. A last line that has no end and
+// was rejected may still be being written, so it does not count; open says that such a line was loaded.
+func (o *Origin) Lines() (lines int64, open bool) {
+	if o.unended && o.lastReject == o.lines {
+		return o.lines - 1, false
+	}
+	return o.lines, o.unended
+}
+
+func (o *Origin) noteReject(line int64, reason string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.rejected == 0 || line < o.firstReject {
+		o.firstReject, o.firstReason = line, reason
+	}
+	o.rejected, o.lastReject = o.rejected+1, max(o.lastReject, line)
+}
+
+func (o *Origin) noteOrder(possible order, line int64, value []byte) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if first := &o.orders[possible]; first.value == "" || line < first.line {
+		*first = sighting{line, string(value)}
+	}
+}
+
+// checkOrder fails unless the file's dates prove whether the day or the month comes first, or it does not matter.
+func (o *Origin) checkOrder() error {
+	const advice = "say which with --time-format dmy or --time-format mdy"
+	day, month, either := o.orders[dayFirst], o.orders[monthFirst], o.orders[dayFirst|monthFirst]
+	switch {
+	case day.value != "" && month.value != "":
+		return fmt.Errorf("%s: the day comes first in %q on line %d, but the month in %q on line %d: %s",
+			o.Name, day.value, day.line, month.value, month.line, advice)
+	case either.value != "" && day.value == "" && month.value == "":
+		return fmt.Errorf("%s:%d: the day or the month may come first in %q, and no date in the file tells: %s", o.Name, either.line, either.value, advice)
+	}
+	return nil
+}
+
+// settleOrder files the rows whose dates could be read in two ways, now that each file has been seen whole.
+func (w *Wrangler) settleOrder() error {
+	for _, o := range w.origins {
+		if err := o.checkOrder(); err != nil {
+			return err
+		}
+	}
+	buffer := w.newWorker().spoolBuffer
+	var rows []byte
+	for _, piece := range w.spool.pieces(undecidedRows, maxExtentBytes) {
+		var err error
+		if rows, err = w.spool.read(piece, rows); err != nil {
+			return err
+		}
+		for rest := rows; len(rest) > 0; rest = rest[rowSize(rest):] {
+			// The other reading is the row's last cell.
+			size, micros := rowSize(rest), rowTime(rest)
+			if w.origins[rowSource(rest)].orders[monthFirst].value != "" {
+				micros = word(rest[size-8:])
+			}
+			start := len(buffer.rows)
+			buffer.rows = append(buffer.rows, rest[:size-cellHeader-8]...)
+			setRowHeader(buffer.rows[start:], rowSource(rest), micros)
+			if err := buffer.keep(start, w.grain.Of(micros)); err != nil {
+				return err
+			}
+		}
+	}
+	return buffer.flush()
+}

@@ -1,0 +1,178 @@
+package wrangle
+
+import (
+	"bufio"
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"tarn/internal/schema"
+)
+
+// Worker parses records into the spool. One goroutine uses it at a time.
+type Worker struct {
+	spoolBuffer
+	wrangler *Wrangler
+	clock    clock
+	time     string // the time column, if any
+
+	root, path field
+	fields     int
+	slotted    map[uint32]*field
+	names      map[string]*presence
+
+	// The row that is being built.
+	origin    *Origin
+	row       uint64
+	start     int
+	timeField *field
+	timeKind  kind
+	timeValue []byte
+	learned   []lesson
+	problem   string
+	kept      int64 // the rows of the current chunk
+
+	unescaped, compact []byte
+	sampler            *sampler
+	csv                *bufio.Reader
+}
+
+// lesson is a field's classes before the current row added to them. A rejected row must not change a type.
+type lesson struct {
+	field *field
+	seen  class
+}
+
+func (w *Worker) begin() {
+	w.row++
+	w.start, w.timeField, w.learned = len(w.rows), nil, w.learned[:0]
+	w.rows = append(w.rows, make([]byte, rowHeader)...)
+}
+
+// put adds a value to the row.
+func (w *Worker) put(f *field, k kind, c class, value []byte) {
+	at := len(w.rows)
+	if !f.ordinary || f.name.row == w.row || f.seen&c != c || len(value) > padding || cap(value) < padding || cap(w.rows)-at < cellHeader+padding {
+		w.putRare(f, k, c, value)
+		return
+	}
+	f.name.row, f.row = w.row, w.row
+	if c == isNull {
+		return
+	}
+	// Copying a fixed size is quicker than copying the exact one.
+	cell := w.rows[at : at+cellHeader+padding]
+	binary.LittleEndian.PutUint32(cell, f.slot|uint32(k)<<slotBits|uint32(len(value))<<(slotBits+kindBits))
+	*(*[padding]byte)(cell[cellHeader:]) = [padding]byte(value[:padding])
+	w.rows = w.rows[:at+cellHeader+len(value)]
+}
+
+func (w *Worker) putRare(f *field, k kind, c class, value []byte) {
+	if f.name == nil {
+		f = w.admit(f)
+	}
+	if f.slot == extraSlot || f.row == w.row {
+		if c != isNull {
+			w.rows = appendCell(w.rows, extraSlot, kindLiteral, appendMember(nil, label(f.spelling), k, value))
+		}
+		return
+	}
+	if f.name.row == w.row {
+		f.name.shared = true
+	}
+	f.name.row, f.row = w.row, w.row
+	if f.isTime {
+		if c != isNull {
+			w.putTime(f, k, value)
+		}
+		return
+	}
+	if w.sampler != nil && c != isNull {
+		w.sampler.note(f, k, c, value)
+	}
+	w.store(f, k, c, value)
+}
+
+func (w *Worker) store(f *field, k kind, c class, value []byte) {
+	if f.seen&c != c {
+		w.learned = append(w.learned, lesson{f, f.seen})
+		if f.seen |= c; c == isText {
+			f.example = excerpt(value)
+		}
+	}
+	if c != isNull {
+		w.rows = appendCell(w.rows, f.slot, k, value)
+	}
+}
+
+// putTime holds the row's time aside. Of several spellings of the time column, the others are ordinary fields.
+func (w *Worker) putTime(f *field, k kind, value []byte) {
+	if held := w.timeField; held != nil {
+		if precedes(held.spelling, f.spelling, w.time, w.wrangler.timeSpelling) {
+			w.store(f, k, isText, value)
+			return
+		}
+		w.store(held, w.timeKind, isText, w.timeValue)
+	}
+	w.timeField, w.timeKind, w.timeValue = f, k, append(w.timeValue[:0], value...)
+}
+
+func (w *Worker) putWord(f *field, k kind, c class, value int64) {
+	var bytes [padding]byte
+	binary.LittleEndian.PutUint64(bytes[:], uint64(value))
+	w.put(f, k, c, bytes[:8])
+}
+
+// finish files the row, or rejects it if it has no usable time.
+func (w *Worker) finish(line int64, raw func() []byte) error {
+	for _, column := range w.origin.columns {
+		w.put(w.child(&w.path, []byte(column.Name)), kindString, isText, []byte(column.Value))
+	}
+	var r reading
+	if w.time != "" {
+		if w.timeField == nil {
+			return w.reject(line, raw(), fmt.Sprintf("no time: the field %s is missing or empty", w.time))
+		}
+		var err error
+		if r, err = w.clock.read(w.timeKind, w.timeValue); err == nil && !plausible(r.micros, w.wrangler.latest) {
+			err = errAbsurd
+		}
+		if err != nil {
+			return w.reject(line, raw(), fmt.Sprintf("bad time %q in %s: %v", excerpt(appendText(nil, w.timeKind, w.timeValue)), w.time, err))
+		}
+		w.timeField.seen |= isNull // so that it has its place among the columns
+	}
+	partition := w.wrangler.grain.Of(r.micros)
+	if r.order != 0 {
+		w.origin.noteOrder(r.order, line, w.timeValue)
+	}
+	if r.order == dayFirst|monthFirst {
+		w.rows, partition = appendWordCell(w.rows, otherTimeSlot, kindTimestamp, r.other), undecidedRows
+	}
+	setRowHeader(w.rows[w.start:], w.origin.number, r.micros)
+	w.kept++
+	return w.keep(w.start, partition)
+}
+
+// reject takes back the row that is being built, and spools the record as a reject.
+func (w *Worker) reject(line int64, raw []byte, reason string) error {
+	for i := len(w.learned) - 1; i >= 0; i-- {
+		w.learned[i].field.seen = w.learned[i].seen
+	}
+	w.origin.noteReject(line, reason)
+	row := append(w.rows[:w.start], make([]byte, rowHeader)...)
+	row = appendCell(row, reasonSlot, kindString, validText([]byte(reason)))
+	row = appendCell(row, placeSlot, kindString, validText(fmt.Appendf(nil, "%s:%d", w.origin.Name, line)))
+	row = appendWordCell(row, lineSlot, kindLong, line)
+	w.rows = appendCell(row, rawSlot, kindString, validText(raw[:min(len(raw), schema.MaxRecordBytes)]))
+	setRowHeader(w.rows[w.start:], w.origin.number, 0)
+	return w.keep(w.start, rejectedRows)
+}
+
+func excerpt(value []byte) string {
+	const most = 60
+	if len(value) <= most {
+		return string(value)
+	}
+	return strings.ToValidUTF8(string(value[:most]), "") + "…"
+}

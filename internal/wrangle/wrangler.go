@@ -1,0 +1,191 @@
+package wrangle
+
+import (
+	"bufio"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"tarn/internal/schema"
+	"tarn/internal/storage"
+)
+
+// Reading says how files are to be read, where they do not say it themselves.
+type Reading struct {
+	// TimeFormat describes the time column's values.
+	TimeFormat string `json:"time_format,omitempty"`
+	// Zone is the zone of times that name none.
+	Zone     string `json:"zone,omitempty"`
+	Encoding string `json:"encoding,omitempty"`
+	// Columns names the columns of a CSV file that has no header, or replaces those in the line Header.
+	Columns []string `json:"columns,omitempty"`
+	// Header is the line of a CSV file that names the columns, or 0 to find it.
+	Header  int     `json:"header,omitempty"`
+	Decimal Decimal `json:"decimal,omitempty"`
+}
+
+// Options configure a Wrangler.
+type Options struct {
+	Reading
+	// Def is the table that the rows are for, or nil for a new one.
+	Def *schema.Table
+	// Workers is how many goroutines will parse or convert at once.
+	Workers int
+	// ScratchDir is where rows are spooled.
+	ScratchDir string
+}
+
+// Wrangler holds the rows of one load between its passes. Its use is: UseTime, Workers that parse chunks, Finish,
+// Fit, and then a Converter for each of the Pieces.
+type Wrangler struct {
+	options  Options
+	zone     *time.Location
+	encoding encoding.Encoding // nil for UTF-8
+	latest   int64
+	registry *registry
+	spool    *spool
+	dialects sync.Map // a CSV file's first line to its *dialect
+
+	time, timeSpelling string
+	clock              clock
+	grain              schema.Grain
+
+	mu      sync.Mutex
+	origins []*Origin
+	workers []*Worker
+}
+
+// Check reports what is wrong with the settings, whatever the files.
+func (r Reading) Check() error {
+	_, _, err := r.load()
+	return err
+}
+
+func (r Reading) load() (zone *time.Location, enc encoding.Encoding, err error) {
+	if zone, err = schema.Zone(r.Zone); err != nil {
+		return nil, nil, err
+	}
+	if r.Encoding != "" {
+		if enc, err = htmlindex.Get(r.Encoding); err != nil {
+			return nil, nil, fmt.Errorf("unknown --encoding %q: use a name such as windows-1252, latin1, shift_jis or utf-16le", r.Encoding)
+		}
+		if name, _ := htmlindex.Name(enc); name == "utf-8" {
+			enc = nil // its decoder would replace bad bytes in silence
+		}
+	}
+	_, err = newClock("", r.TimeFormat, zone)
+	return zone, enc, err
+}
+
+// New starts a load. Close frees its spool.
+func New(options Options) (*Wrangler, error) {
+	zone, enc, err := options.load()
+	if err != nil {
+		return nil, err
+	}
+	file, err := storage.NewScratch(options.ScratchDir)
+	if err != nil {
+		return nil, err
+	}
+	var existing []schema.Column
+	if options.Def != nil {
+		existing = options.Def.Columns
+	}
+	return &Wrangler{
+		options: options, zone: zone, encoding: enc, registry: newRegistry(existing),
+		latest: time.Now().AddDate(schema.MaxYearsAhead, 0, 0).UnixMicro(),
+		spool:  &spool{file: file, extents: map[int32][]storage.Extent{}},
+	}, nil
+}
+
+// Close frees the spool.
+func (w *Wrangler) Close() error { return w.spool.file.Close() }
+
+// UseTime names the column that gives each row its time and its day. Without it, rows have neither.
+func (w *Wrangler) UseTime(column schema.Column) (err error) {
+	w.time, w.timeSpelling, w.grain = column.Name, column.Spelling, schema.Daily
+	w.clock, err = newClock(column.Name, w.options.TimeFormat, w.zone)
+	return err
+}
+
+// Time is the column that UseTime named.
+func (w *Wrangler) Time() string { return w.time }
+
+// Worker makes a parser for one goroutine.
+func (w *Wrangler) Worker() *Worker {
+	worker := w.newWorker()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.workers = append(w.workers, worker)
+	return worker
+}
+
+func (w *Wrangler) newWorker() *Worker {
+	return &Worker{
+		spoolBuffer: spoolBuffer{spool: w.spool, limit: firstBufferBytes, most: max(firstBufferBytes, allBuffersBytes/w.options.Workers)},
+		wrangler:    w, clock: w.clock, time: w.time, csv: bufio.NewReaderSize(nil, 64<<10),
+		slotted: map[uint32]*field{}, names: map[string]*presence{},
+	}
+}
+
+// Parse adds a chunk's records to the spool, or to its rejects.
+func (w *Worker) Parse(c *Chunk) error {
+	w.origin, w.kept = c.origin, 0
+	for _, r := range c.refused {
+		w.begin()
+		if err := w.reject(r.line, r.raw, r.reason); err != nil {
+			return err
+		}
+	}
+	err := c.parse(w, c)
+	c.origin.rows.Add(w.kept)
+	return err
+}
+
+// Finish ends the first pass, once no worker parses any more.
+func (w *Wrangler) Finish() error {
+	for _, worker := range w.workers {
+		if err := worker.flush(); err != nil {
+			return err
+		}
+		worker.report(w.registry.slots)
+	}
+	w.workers = nil
+	return w.settleOrder()
+}
+
+// report adds what the worker has seen to the slots.
+func (w *Worker) report(slots []slot) {
+	for number, f := range w.slotted {
+		s := &slots[number]
+		s.seen, s.shared = s.seen|f.seen, s.shared || f.name.shared
+		if s.example == "" && f.seen&isText != 0 {
+			s.example = f.example
+		}
+	}
+}
+
+// allPiecesBytes bounds the rows that are being sorted at once. It is most of a load's memory.
+const allPiecesBytes = 288 << 20
+
+// Pieces are the rows that were kept, by partition.
+func (w *Wrangler) Pieces() (pieces []Piece) {
+	for _, partition := range w.spool.partitions() {
+		pieces = append(pieces, w.spool.pieces(partition, w.pieceBytes())...)
+	}
+	return pieces
+}
+
+// RejectedPieces are the rows that were set aside.
+func (w *Wrangler) RejectedPieces() []Piece {
+	pieces := w.spool.pieces(rejectedRows, w.pieceBytes())
+	for i := range pieces {
+		pieces[i].Partition = 0
+	}
+	return pieces
+}
+
+func (w *Wrangler) pieceBytes() int64 { return allPiecesBytes / int64(max(2, w.options.Workers)) }
