@@ -30,7 +30,7 @@ type dice struct{ *rand.Rand }
 
 func pick[T any](d dice, from []T) T { return from[d.IntN(len(from))] }
 
-func (d dice) events(n, users int) (events []event) {
+func (d dice) events(n int) (events []event) {
 	start := d.IntN(days)
 	hours := 24 * (1 + d.IntN(days-start))
 	for range n {
@@ -39,7 +39,7 @@ func (d dice) events(n, users int) (events []event) {
 			country: pick(d, countries), push: d.IntN(3) == 0, level: d.Int64N(3),
 		}
 		if d.IntN(20) > 0 {
-			e.user = fmt.Sprint("u", d.IntN(users))
+			e.user = fmt.Sprint("u", d.IntN(200))
 		}
 		events = append(events, e)
 	}
@@ -111,14 +111,14 @@ func (d dice) step(w *world, late *[]func()) {
 	table := w.table()
 	switch step := d.IntN(10); {
 	case step < 3 || len(table.Files) == 0:
-		w.load(d.events(60, 200))()
+		w.load(d.events(60))()
 	case step == 3:
-		*late = append(*late, w.load(d.events(60, 200)))
+		*late = append(*late, w.load(d.events(60)))
 	case step == 4 && len(*late) > 0:
 		(*late)[0]()
 		*late = (*late)[1:]
 	case step == 5:
-		w.load(d.events(30, 200), pick(d, table.Files))()
+		w.load(d.events(30), pick(d, table.Files))()
 	case step == 6:
 		w.deleteSome(pick(d, table.Files))
 	case step == 7:
@@ -148,7 +148,7 @@ func TestRandomHistoriesAgreeWithSets(t *testing.T) {
 				require.NotContains(t, fmt.Sprint(result.Notes), "could not be read")
 				return result
 			}
-			w.load(d.events(300, 200))()
+			w.load(d.events(300))()
 			var late []func()
 			for range 30 {
 				d.step(w, &late)
@@ -186,6 +186,5 @@ func TestBoundsHoldTheTruth(t *testing.T) {
 			}
 		}
 	}
-	t.Log(inside)
 	require.InDelta(t, 0.95, float64(inside)/(trials*parts), 0.04)
 }

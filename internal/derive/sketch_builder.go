@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	// builderBytes is how much a builder holds before it writes files. With five attributes that is 5.7M rows.
-	builderBytes = 115 << 20
+	// builderBytes is how much a builder holds before it writes files. With five attributes that is about 5M rows.
+	builderBytes = 104 << 20
 	// maxParallelMonths bounds the writers' buffers. Each month keeps three cores busy.
 	maxParallelMonths = 4
 )

@@ -108,17 +108,18 @@ func refreshMonth(ctx context.Context, l *lake.Lake, eng *engine.Engine, source 
 // selectMonth selects the recipe's columns, with times as microseconds.
 func (r recipe) selectMonth(source *lake.Table, files []*lake.File, month int32) string {
 	var list []string
-	where := engine.Ident(r.user.Name) + " <> ''"
+	where := []string{engine.Ident(r.user.Name) + " <> ''"}
 	for _, c := range r.columns() {
 		item := engine.Ident(c.Name)
 		if c == r.time {
 			span := r.days(firstDay(month), firstDay(month+1))
 			item = "epoch_us(" + item + ")"
-			where += fmt.Sprintf(" AND %s BETWEEN %d AND %d", item, span.Start, span.End-1)
+			where = append(where, fmt.Sprintf("%s BETWEEN %d AND %d", item, span.Start, span.End-1))
 		}
 		list = append(list, item)
 	}
-	return fmt.Sprintf("SELECT %s FROM (%s) WHERE %s", strings.Join(list, ", "), source.Relation(files, lake.RelationOptions{}), where)
+	return fmt.Sprintf("SELECT %s FROM (%s) WHERE %s",
+		strings.Join(list, ", "), source.Relation(files, lake.RelationOptions{}), strings.Join(where, " AND "))
 }
 
 // addRows adds rows that have the builder's columns.

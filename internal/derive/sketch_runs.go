@@ -73,9 +73,8 @@ func (c *cutter) cut(v vectors, cal calendar) (*block, []run) {
 	b := &block{hashes: make([]uint64, 0, v.rows)}
 	c.order = c.order[:0]
 	var runs []run
-	for start, end := 0, 0; start < v.rows; start = end {
+	for start, end := 0, 1; start < v.rows; start, end = end, end+1 {
 		day := days.find(v.instant(start))
-		end = start + 1
 		for end < v.rows && apps[end] == apps[start] && events[end] == events[start] && day.holds(v.instant(end)) {
 			end++
 		}
