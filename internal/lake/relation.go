@@ -2,6 +2,7 @@ package lake
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -19,11 +20,16 @@ const (
 type RelationOptions struct {
 	// Positions adds FileColumn and PositionColumn after the table's columns. Quote them with engine.Ident.
 	Positions bool
+	// Columns are the table's columns to select, in order. Nil means all, which on a wide table takes longer to plan.
+	Columns []schema.Column
 }
 
-// Relation is a SELECT of the live rows of these files, with all the table's columns. Put it in parentheses to use it.
+// Relation is a SELECT of the live rows of these files, with the table's columns. Put it in parentheses to use it.
 // A file that lacks a column's field id gives nulls.
 func (t *Table) Relation(files []*File, opts RelationOptions) string {
+	if opts.Columns == nil {
+		opts.Columns = t.Def.Columns
+	}
 	// Skipping deleted rows takes a join, which the other files should not pay for.
 	var whole, amended scan
 	for i, f := range files {
@@ -41,7 +47,7 @@ func (t *Table) Relation(files []*File, opts RelationOptions) string {
 		selects = append(selects, t.selectRows(amended, opts)+t.withoutDeleted(amended.files))
 	}
 	if len(selects) == 0 {
-		return t.selectNothing(opts)
+		return selectNothing(opts)
 	}
 	return strings.Join(selects, " UNION ALL ")
 }
@@ -63,13 +69,13 @@ func (s *scan) number(alias string) string {
 
 func (t *Table) selectRows(s scan, opts RelationOptions) string {
 	var list []string
-	for _, c := range t.Def.Columns {
+	for _, c := range opts.Columns {
 		list = append(list, fieldName(c)+" AS "+engine.Ident(c.Name))
 	}
 	if opts.Positions {
 		list = append(list, s.number("data")+" AS "+engine.Ident(FileColumn), "data.file_row_number AS "+engine.Ident(PositionColumn))
 	}
-	return "SELECT " + strings.Join(list, ", ") + " FROM " + t.readParquet(s.files, t.Def.Columns) + " data"
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + t.readParquet(s.files, opts.Columns) + " data"
 }
 
 // withoutDeleted goes by which file a delete belongs to, not by its file_path, which names the root of its day.
@@ -85,10 +91,10 @@ func (t *Table) withoutDeleted(files []*File) string {
 		deletes.number("deletes"), fieldName(position), t.readParquet(deletes.files, []schema.Column{position}))
 }
 
-func (t *Table) selectNothing(opts RelationOptions) string {
-	columns := t.Def.Columns
+func selectNothing(opts RelationOptions) string {
+	columns := opts.Columns
 	if opts.Positions {
-		columns = append(t.Def.Clone().Columns, schema.Column{Name: FileColumn, Type: schema.Long}, schema.Column{Name: PositionColumn, Type: schema.Long})
+		columns = append(slices.Clip(columns), schema.Column{Name: FileColumn, Type: schema.Long}, schema.Column{Name: PositionColumn, Type: schema.Long})
 	}
 	var list []string
 	for _, c := range columns {
@@ -109,7 +115,9 @@ func (t *Table) readParquet(files []*File, columns []schema.Column) string {
 		paths = append(paths, engine.Literal(globEscapes.Replace(t.lake.Path(f.Name))))
 	}
 	for _, c := range columns {
-		fields = append(fields, fmt.Sprintf("%d: {name: '%s', type: '%s', default_value: NULL}", c.ID, fieldName(c), c.Type.SQL()))
+		fields = append(fields, fmt.Sprintf("%d={name: %s, type: %s, default_value: NULL}", c.ID, fieldName(c), c.Type.SQL()))
 	}
-	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false, schema := MAP {%s})", strings.Join(paths, ", "), strings.Join(fields, ", "))
+	// DuckDB casts this text much faster than it parses the same map as an expression.
+	mapping := "'{" + strings.Join(fields, ", ") + "}'::MAP(INTEGER, STRUCT(name VARCHAR, type VARCHAR, default_value VARCHAR))"
+	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false, schema := %s)", strings.Join(paths, ", "), mapping)
 }

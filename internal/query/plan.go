@@ -2,9 +2,7 @@ package query
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"tarn/internal/engine"
 	"tarn/internal/engine/ast"
@@ -47,11 +45,11 @@ func (p *plan) prepare(ctx context.Context, s *engine.Session) (text string, err
 	if err := p.prune(ctx, s); err != nil {
 		return "", err
 	}
-	withSource := p.namesSource()
-	if err := p.defineViews(ctx, s, withSource); err != nil {
+	use := p.columnUse()
+	if err := p.defineViews(ctx, s, use); err != nil {
 		return "", err
 	}
-	if withSource {
+	if use.words[schema.SourceColumn] {
 		return p.hideSource(ctx, s)
 	}
 	return p.text, nil
@@ -62,43 +60,6 @@ func (p *plan) readOf(name string) *read {
 		return p.reads[i]
 	}
 	return nil
-}
-
-func (p *plan) defineViews(ctx context.Context, s *engine.Session, withSource bool) error {
-	var views []string
-	for _, r := range p.reads {
-		views = append(views, view(r.table, r.files, withSource))
-	}
-	if p.listsTables {
-		names, err := p.lake.Tables(ctx)
-		if err != nil {
-			return err
-		}
-		for _, name := range slices.DeleteFunc(names, func(name string) bool { return p.readOf(name) != nil }) {
-			table, err := p.lake.Table(ctx, name)
-			if err != nil {
-				return err
-			}
-			views = append(views, view(table, nil, withSource))
-		}
-	}
-	if len(views) == 0 {
-		return nil
-	}
-	return s.Exec(ctx, strings.Join(views, "; "))
-}
-
-// view puts _source last or leaves it out, so that the other columns have the same positions either way.
-func view(table *lake.Table, files []*lake.File, withSource bool) string {
-	shown := *table
-	shown.Def = table.Def.Clone()
-	if i := table.Def.Index(schema.SourceColumn); i >= 0 {
-		shown.Def.Columns = slices.Delete(shown.Def.Columns, i, i+1)
-		if withSource {
-			shown.Def.Columns = append(shown.Def.Columns, table.Def.Columns[i])
-		}
-	}
-	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(table.Name), shown.Relation(files, lake.RelationOptions{}))
 }
 
 func (p *plan) summary(explain bool) (summary Summary) {

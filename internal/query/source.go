@@ -10,21 +10,12 @@ import (
 	"tarn/internal/schema"
 )
 
-// namesSource reports whether the query asks for _source. If not, the views lack it, and no star needs a change.
-func (p *plan) namesSource() bool {
-	for n := range ast.All(p.parsed.Root) {
-		if holdsWord(n, schema.SourceColumn) {
-			return true
-		}
-	}
-	return false
-}
-
 func holdsWord(n ast.Node, word string) bool {
 	return slices.ContainsFunc(n.Info().Words, func(w string) bool { return ast.Fold(w) == word })
 }
 
-// hideSource takes _source out of every star over a table, and returns the text to run.
+// hideSource takes _source out of every star over a table, and returns the text to run. Only a query that names
+// _source needs this, since the views of any other lack it.
 func (p *plan) hideSource(ctx context.Context, s *engine.Session) (string, error) {
 	changed := false
 	for n := range ast.All(p.parsed.Root) {

@@ -1,0 +1,103 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/internal/engine"
+	"tarn/internal/engine/ast"
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+)
+
+// columnUse says which columns a query may read. Views leave out the rest, since each one takes time to bind.
+type columnUse struct {
+	// words are all names and texts in the query, folded.
+	words map[string]bool
+	// unnamed is set if it may read a column without naming it.
+	unnamed bool
+}
+
+func (p *plan) columnUse() columnUse {
+	use := columnUse{words: map[string]bool{}, unnamed: p.listsTables}
+	for n := range ast.All(p.parsed.Root) {
+		for _, word := range n.Info().Words {
+			use.words[ast.Fold(word)] = true
+		}
+		use.unnamed = use.unnamed || p.readsUnnamed(n)
+	}
+	return use
+}
+
+func (p *plan) readsUnnamed(n ast.Node) bool {
+	switch n := n.(type) {
+	case *ast.Star, *ast.Show:
+		return true
+	case *ast.Join:
+		return n.Method == "NATURAL"
+	case *ast.Table:
+		return n.Renamed
+	case *ast.Column:
+		return p.namesRow(n.Path[len(n.Path)-1])
+	case *ast.Call:
+		return strings.Contains(n.Name, ".") // e.to_json() takes the row e
+	}
+	return n.Info().Type == "PIVOT" || n.Info().Type == "POSITIONAL_REFERENCE"
+}
+
+// namesRow reports whether a name is a table's, and so stands for its whole row in an expression.
+func (p *plan) namesRow(name string) bool {
+	for table := range p.tables {
+		if nameIn(table) == ast.Fold(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// columns has _source last, if at all, so that the others have the same positions either way.
+func (use columnUse) columns(def *schema.Table) []schema.Column {
+	var columns, source []schema.Column
+	for _, c := range def.Columns {
+		if c.Name != schema.SourceColumn && (use.unnamed || use.words[c.Name]) {
+			columns = append(columns, c)
+		} else if use.words[c.Name] {
+			source = append(source, c)
+		}
+	}
+	if len(columns)+len(source) == 0 {
+		return def.Columns[:1] // a view needs one
+	}
+	return append(columns, source...)
+}
+
+func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse) error {
+	var views []string
+	for _, r := range p.reads {
+		views = append(views, view(r.table, r.files, use))
+	}
+	if p.listsTables {
+		names, err := p.lake.Tables(ctx)
+		if err != nil {
+			return err
+		}
+		for _, name := range slices.DeleteFunc(names, func(name string) bool { return p.readOf(name) != nil }) {
+			table, err := p.lake.Table(ctx, name)
+			if err != nil {
+				return err
+			}
+			views = append(views, view(table, nil, use))
+		}
+	}
+	if len(views) == 0 {
+		return nil
+	}
+	return s.Exec(ctx, strings.Join(views, "; "))
+}
+
+func view(table *lake.Table, files []*lake.File, use columnUse) string {
+	relation := table.Relation(files, lake.RelationOptions{Columns: use.columns(table.Def)})
+	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(table.Name), relation)
+}
