@@ -2,8 +2,11 @@ package query
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"tarn/internal/schema"
 )
 
 func TestFilesRead(t *testing.T) {
@@ -64,4 +67,22 @@ func TestExplainInAZone(t *testing.T) {
 	require.Len(t, r.Explain, 1)
 	require.Equal(t, "timestamp >= '2025-01-04T18:30:00Z' AND timestamp < '2025-01-05T18:30:00Z'", r.Explain[0].Filter)
 	require.Len(t, r.Explain[0].Files, 2)
+}
+
+// Each row's clock time comes twice, or its day starts twice.
+func TestClocksThatGoBackLoseNoRow(t *testing.T) {
+	for _, c := range []struct{ zone, at, where string }{
+		{"America/Havana", "2020-11-01T04:30:00Z", "ts::date = '2020-11-01'"},
+		{"America/St_Johns", "2006-10-29T02:30:30Z", "ts::date > '2006-10-28'"},
+		{"America/St_Johns", "2006-10-29T03:00:00Z", "ts::date < '2006-10-29'"},
+		{"Europe/Oslo", "2024-10-27T00:45:00Z", "ts::timestamp >= '2024-10-27 02:30'"},
+	} {
+		at, err := time.Parse(time.RFC3339, c.at)
+		require.NoError(t, err)
+		f := newFixture(t)
+		f.create("t", definition(schema.Column{Name: "ts", Type: schema.Timestamp}), [][]any{{at}})
+		r, err := f.try(Request{SQL: "SELECT count(*) FROM t WHERE " + c.where, Timezone: c.zone})
+		require.NoError(t, err)
+		require.Equal(t, []string{"1"}, r.rows, c)
+	}
 }
