@@ -96,7 +96,7 @@ func (d *Decoder) item(it item) error {
 		return d.reject(it.raw, fmt.Sprintf("the message is over %d bytes", schema.MaxEventBytes))
 	}
 	m := &d.message
-	m.sort(it.members(&d.body), &d.common)
+	m.sort(it.members(&d.body), it.context(&d.body), &d.common)
 	when, received, ok := m.times(d.event.Received, d.history)
 	if !ok {
 		return d.reject(it.raw, "the message has neither a usable timestamp nor receivedAt")

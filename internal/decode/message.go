@@ -67,7 +67,7 @@ type message struct {
 	hidden []bool // for each shared member of a merge: the message has its own
 }
 
-func (m *message) sort(members []member, c *common) {
+func (m *message) sort(members, context []member, c *common) {
 	m.values, m.others = [fieldCount][]byte{kind: c.kind}, m.others[:0]
 	for _, it := range members {
 		f, known := fields[string(it.key)]
@@ -81,6 +81,13 @@ func (m *message) sort(members []member, c *common) {
 	}
 	if m.values[sentAt] == nil {
 		m.values[sentAt] = c.sentAt
+	}
+	if m.values[traits] == nil && string(m.values[kind]) == `"identify"` { // RudderStack moves them to the context
+		for _, it := range context {
+			if string(it.key) == `"traits"` && traits.takes(it.value) {
+				m.values[traits] = it.value
+			}
+		}
 	}
 }
 

@@ -40,6 +40,9 @@ func (r *Reader) Poll(ctx context.Context, emit func(Event) error) error {
 			return err
 		}
 	}
+	if len(records) == 1 && records[0].Position == r.after.Record { // giving nothing would look like the tail
+		return r.Poll(ctx, emit)
+	}
 	return nil
 }
 

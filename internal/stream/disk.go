@@ -72,12 +72,18 @@ func (d *Disk) Trim(_ context.Context, partition string, keep Position) error {
 	if err != nil {
 		return err
 	}
-	all, err := d.visibleSegments()
+	all, err := d.segments()
 	if err != nil {
 		return err
 	}
-	for ; len(all) > 1 && all[1].prior <= bound; all = all[1:] {
-		if err := d.store.Remove(all[0].name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	oldest := 0
+	for i, s := range all {
+		if s.size > 0 && s.prior <= bound {
+			oldest = i
+		}
+	}
+	for _, s := range all[:oldest] {
+		if err := d.store.Remove(s.name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

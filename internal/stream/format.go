@@ -99,10 +99,14 @@ func (d *Disk) segments() ([]segment, error) {
 	return all, err
 }
 
-// visibleSegments lists those that readers may rely on.
+// visible keeps the segments that readers may rely on.
+func visible(all []segment) []segment {
+	return slices.DeleteFunc(all, func(s segment) bool { return s.size == 0 })
+}
+
 func (d *Disk) visibleSegments() ([]segment, error) {
 	all, err := d.segments()
-	return slices.DeleteFunc(all, func(s segment) bool { return s.size == 0 }), err
+	return visible(all), err
 }
 
 type frame struct {

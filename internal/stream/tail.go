@@ -17,6 +17,7 @@ type tail struct {
 	disk    *Disk
 	segment segment        // the newest
 	file    storage.Writer // nil if the next commit needs a new segment
+	number  sequence       // the highest that a segment has had
 	end     sequence       // follows the newest durable record
 	frames  []byte
 }
@@ -26,6 +27,12 @@ func (d *Disk) recoverTail() (*tail, error) {
 	all, err := d.segments()
 	if err != nil || len(all) == 0 {
 		return &tail{disk: d}, err
+	}
+	// An empty file counts only for its number: it may be that of a failed start, which a power cut brought back.
+	newest := all[len(all)-1]
+	t := &tail{disk: d, number: newest.first >> indexBits, end: newest.prior}
+	if all = visible(all); len(all) == 0 {
+		return t, nil
 	}
 	s, err := d.scan(all[len(all)-1])
 	if err != nil {
@@ -50,15 +57,16 @@ func (d *Disk) recoverTail() (*tail, error) {
 	if len(s.pending) > 0 {
 		err = d.store.Harden(s.name, s.pending[0].offset)
 	}
-	return &tail{disk: d, segment: s.segment, end: s.end()}, err
+	t.segment, t.end = s.segment, s.end()
+	return t, err
 }
 
 // roll begins a new segment.
 func (t *tail) roll() error {
 	var salt [4]byte
 	_, _ = rand.Read(salt[:]) // never fails
-	number := max(t.segment.first>>indexBits+1, sequence(max(0, time.Now().Unix())))
-	s := segment{first: number << indexBits, prior: t.end, salt: binary.LittleEndian.Uint32(salt[:])}
+	t.number = max(t.number+1, sequence(max(0, time.Now().Unix())))
+	s := segment{first: t.number << indexBits, prior: t.end, salt: binary.LittleEndian.Uint32(salt[:])}
 	s.name = path.Join(t.disk.dir, fmt.Sprintf(nameFormat, s.first, s.prior, s.salt))
 	file, err := t.disk.store.Create(s.name)
 	if err != nil {
