@@ -17,11 +17,8 @@ import (
 	"tarn/internal/schema"
 )
 
-const (
-	// One query reads a file, or several small ones of up to about scanRows in all.
-	scanRows  = 1 << 17
-	batchRows = 1 << 16
-)
+// One query reads a file, or several small ones of up to about scanRows in all.
+const scanRows = 1 << 17
 
 // RefreshSketches brings a table's sketches in step with it. It reads only what they do not cover, and rebuilds the
 // months that hold rows which are gone. Each month is committed by itself, newest first.
@@ -50,10 +47,10 @@ func RefreshSketches(ctx context.Context, l *lake.Lake, eng *engine.Engine, tabl
 	}
 	for _, month := range slices.Backward(slices.Sorted(maps.Keys(months))) {
 		// Both tables are made from one read. Rows that one of them has already do it no harm.
-		unread, rebuild := map[*lake.File]bool{}, len(months[month]) == 0
+		unread, rebuild := map[*lake.File]bool{}, false
 		for table, target := range targets {
-			fresh, valid := target.Coverage(states[table], month).checkAll(source, months[month])
-			rebuild = rebuild || !valid
+			fresh, invalid := target.lacks(states[table], source, month, months[month])
+			rebuild = rebuild || invalid
 			for _, f := range fresh {
 				unread[f] = true
 			}
@@ -90,14 +87,9 @@ func refreshMonth(ctx context.Context, l *lake.Lake, eng *engine.Engine, source 
 	defer b.Close()
 	readers, readCtx := errgroup.WithContext(ctx)
 	readers.SetLimit(runtime.GOMAXPROCS(0))
-	for rest := files; len(rest) > 0; {
-		n := 1
-		for rows := rest[0].Rows; n < len(rest) && rows+rest[n].Rows <= scanRows; n++ {
-			rows += rest[n].Rows
-		}
-		statement := engine.Statement{SQL: r.selectMonth(source, rest[:n], month)}
+	for some := range chunks(files, scanRows) {
+		statement := engine.Statement{SQL: r.selectMonth(source, some, month)}
 		readers.Go(func() error { return eng.Query(readCtx, statement, b.addRows) })
-		rest = rest[n:]
 	}
 	if err := readers.Wait(); err != nil {
 		return err
@@ -112,7 +104,7 @@ func (r recipe) selectMonth(source *lake.Table, files []*lake.File, month int32)
 	for _, c := range r.columns() {
 		item := engine.Ident(c.Name)
 		if c == r.time {
-			span := r.days(firstDay(month), firstDay(month+1))
+			span := r.month(month)
 			item = "epoch_us(" + item + ")"
 			where = append(where, fmt.Sprintf("%s BETWEEN %d AND %d", item, span.Start, span.End-1))
 		}
@@ -125,51 +117,8 @@ func (r recipe) selectMonth(source *lake.Table, files []*lake.File, month int32)
 // addRows adds rows that have the builder's columns.
 func (b *SketchBuilder) addRows(rows *sql.Rows) error {
 	batch := columnar.NewBatch(b.def.Columns)
-	cells := make([]any, len(batch.Vectors))
-	for i := range cells {
-		batch.Vectors[i].Texts.Exact = b.def.Columns[i] != b.recipe.user
-		cells[i] = &cell{batch: batch, vector: &batch.Vectors[i]}
+	for i, c := range b.def.Columns {
+		batch.Vectors[i].Texts.Exact = c != b.recipe.user
 	}
-	for rows.Next() {
-		batch.Grow(1)
-		if err := rows.Scan(cells...); err != nil {
-			return err
-		}
-		if batch.Rows == batchRows {
-			if err := b.Add(batch); err != nil {
-				return err
-			}
-			batch.Reset()
-		}
-	}
-	return b.Add(batch)
-}
-
-// cell scans a value into the last row of a vector.
-type cell struct {
-	batch  *columnar.Batch
-	vector *columnar.Vector
-	text   []byte
-}
-
-// Scan implements sql.Scanner.
-func (c *cell) Scan(value any) error {
-	row := c.batch.Rows - 1
-	switch value := value.(type) {
-	case nil:
-	case string:
-		c.text = append(c.text[:0], value...)
-		c.vector.SetText(row, c.text)
-	case int64:
-		c.vector.SetNumber(row, value)
-	case bool:
-		var number int64
-		if value {
-			number = 1
-		}
-		c.vector.SetNumber(row, number)
-	default:
-		return fmt.Errorf("a sketch cannot be made of a %T", value)
-	}
-	return nil
+	return lake.ReadBatches(rows, batch, b.Add)
 }

@@ -29,10 +29,11 @@ func (l *Lake) NewFile(table string, def *schema.Table, partition int32, origin 
 		base = def.Partition.Label(partition) + labelEnd + base
 	}
 	name := fileName(table, dataDir, base)
-	out, err := l.store.Create(name)
+	file, err := l.store.Create(name)
 	if err != nil {
 		return nil, err
 	}
+	out := storage.SyncEarly(file)
 	return &FileWriter{
 		Writer: columnar.NewWriter(out, def), lake: l, out: out, columns: def.Columns,
 		file: File{Name: name, Partition: partition},
@@ -88,7 +89,10 @@ func (t *Table) WriteDeletes(target *File, positions []int64) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	location := []byte(target.entry.DataFile().FilePath())
+	location := []byte(t.lake.location(target.Name))
+	if target.entry != nil {
+		location = []byte(target.entry.DataFile().FilePath())
+	}
 	batch := columnar.NewBatch(deletesDef.Columns)
 	batch.Grow(len(positions))
 	for row, position := range positions {

@@ -2,6 +2,7 @@ package wrangle
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"slices"
 	"strconv"
@@ -15,10 +16,21 @@ import (
 )
 
 // arrowColumn treats values as JSON with the same content would be treated, but keeps numbers and times as words.
-func (w *Worker) arrowColumn(f *field, values arrow.Array, depth int) arrowColumn {
+func (w *Worker) arrowColumn(parent *field, about arrow.Field, values arrow.Array, depth int) arrowColumn {
+	f := w.child(parent, validText([]byte(about.Name)))
 	c := arrowColumn{field: f, values: values}
 	if values.NullN() > 0 {
 		c.valid = values.NullBitmapBytes()
+	}
+	if id, _ := about.Metadata.GetValue("PARQUET:field_id"); id == strconv.Itoa(int96ID) {
+		c.value = func(row int) {
+			// Nanoseconds of the day, then the Julian day, in UTC.
+			const julian1970 = 2440588
+			value := values.(*array.FixedSizeBinary).Value(row)
+			day := int64(int32(binary.LittleEndian.Uint32(value[8:]))) - julian1970
+			w.putWord(f, kindTimestamp, isTime, day*schema.MicrosPerDay+word(value)/1000)
+		}
+		return c
 	}
 	switch a := values.(type) {
 	case *array.Int64:
@@ -59,7 +71,7 @@ func (w *Worker) arrowColumn(f *field, values arrow.Array, depth int) arrowColum
 	case *array.Struct:
 		members := make([]arrowColumn, a.NumField())
 		for i, member := range a.DataType().(*arrow.StructType).Fields() {
-			members[i] = w.arrowColumn(w.child(f, validText([]byte(member.Name))), a.Field(i), depth+1)
+			members[i] = w.arrowColumn(f, member, a.Field(i), depth+1)
 		}
 		c.value = func(row int) {
 			for i := range members {

@@ -156,23 +156,23 @@ func (c *clock) number(text []byte) (int64, error) {
 	return stamp{micros: micros, zoned: !e.local}.in(c.zone), nil
 }
 
-var epochsBySize = [...]epoch{epochs["seconds"], epochs["millis"], epochs["micros"], epochs["nanos"]}
+// epochsBySize are the units that a number's size tells apart. The finer ones start in 1990, since the year 9999 in
+// seconds would otherwise pass for 1978 in milliseconds.
+var epochsBySize = [...]struct {
+	epoch
+	from, to int64
+}{{epochs["seconds"], 1e8, 1e11}, {epochs["millis"], 631e9, 1e14}, {epochs["micros"], 631e12, 1e17}, {epochs["nanos"], 631e15, math.MaxInt64}}
 
-// epochBySize tells the unit from the number's size, which is certain for times from March 1973 on.
 func epochBySize(n int64) (*epoch, error) {
-	switch {
-	case n == 0 || n == -1:
-		return nil, errAbsurd
-	case n < 1e8:
-		return nil, errors.New("the number is too small to tell its unit; --time-format takes days, excel, seconds, millis, micros or nanos")
-	case n < 1e11:
-		return &epochsBySize[0], nil
-	case n < 1e14:
-		return &epochsBySize[1], nil
-	case n < 1e17:
-		return &epochsBySize[2], nil
+	for i := range epochsBySize {
+		if e := &epochsBySize[i]; e.from <= n && n <= e.to {
+			return &e.epoch, nil
+		}
 	}
-	return &epochsBySize[3], nil
+	if n == 0 || n == -1 {
+		return nil, errAbsurd
+	}
+	return nil, errors.New("it is no recent time in any usual unit; --time-format takes days, excel, seconds, millis, micros or nanos")
 }
 
 var (

@@ -129,7 +129,7 @@ func (d *dialect) findHeader(rows []sniffedRow, width int, reading Reading) erro
 		for i, row := range rows {
 			// A row that lacks one name, as pandas writes it, is a header all the same.
 			full := row.filled >= width || width > 2 && row.filled == width-1 && len(row.cells) == width && row.cells[0] == ""
-			if row.data && row.filled*2 > width && (full || header >= 0 && rows[header].filled >= row.filled) {
+			if row.data && full {
 				break
 			}
 			if !row.data && (header < 0 || row.filled > rows[header].filled) {

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet"
 	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"tarn/internal/storage"
@@ -78,6 +80,11 @@ func parquetBatches(in parquet.ReaderAtSeeker) (pqarrow.RecordReader, error) {
 	if err != nil {
 		return nil, err
 	}
+	if meta, err := withRawInt96(f.MetaData()); err != nil {
+		return nil, err
+	} else if f, err = file.NewParquetReader(in, file.WithReadProps(properties), file.WithMetadata(meta)); err != nil {
+		return nil, err
+	}
 	rows := min(8192, max(256, parquetBatchCells/max(1, f.MetaData().Schema.NumColumns())))
 	reader, err := pqarrow.NewFileReader(f, pqarrow.ArrowReadProperties{BatchSize: int64(rows)}, memory.DefaultAllocator)
 	if err != nil {
@@ -86,11 +93,38 @@ func parquetBatches(in parquet.ReaderAtSeeker) (pqarrow.RecordReader, error) {
 	return reader.GetRecordReader(context.Background(), nil, nil)
 }
 
+// int96ID is the field id that marks a column of Spark's and Impala's old timestamps.
+const int96ID = math.MaxInt32 - 96
+
+// withRawInt96 declares those timestamps as 12 plain bytes. The library would turn them into nanoseconds, and so
+// refuse a file with the usual 9999-12-31. Inside a list they stay as they are.
+func withRawInt96(meta *metadata.FileMetaData) (*metadata.FileMetaData, error) {
+	leaf, changed := 0, false
+	for _, element := range meta.FileMetaData.Schema[1:] {
+		if element.GetNumChildren() > 0 || element.Type == nil {
+			continue
+		}
+		if column := meta.Schema.Column(leaf); column.PhysicalType() == parquet.Types.Int96 && column.MaxRepetitionLevel() == 0 {
+			*element.Type, element.TypeLength, element.FieldID, changed = 7, new(int32(12)), new(int32(int96ID)), true // FIXED_LEN_BYTE_ARRAY
+		}
+		leaf++
+	}
+	if !changed {
+		return meta, nil
+	}
+	meta.FileMetaData.KeyValueMetadata = nil // the Arrow schema among them no longer fits
+	footer, err := meta.Serialize(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return metadata.NewFileMetaData(footer, nil)
+}
+
 // parseBatch turns the chunk's columns into rows.
 func (w *Worker) parseBatch(c *Chunk) error {
 	columns := make([]arrowColumn, c.batch.NumCols())
 	for i, values := range c.batch.Columns() {
-		columns[i] = w.arrowColumn(w.child(&w.root, validText([]byte(c.batch.ColumnName(i)))), values, 1)
+		columns[i] = w.arrowColumn(&w.root, c.batch.Schema().Field(i), values, 1)
 	}
 	for row := range int(c.batch.NumRows()) {
 		w.begin()
