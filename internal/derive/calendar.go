@@ -90,3 +90,5 @@ func (c calendar) byMonth(files []*lake.File) map[int32][]*lake.File {
 	}
 	return months
 }
+
+func (c calendar) month(month int32) Span { return c.days(firstDay(month), firstDay(month+1)) }

@@ -157,7 +157,7 @@ func (b *SketchBuilder) Finish(ctx context.Context) error {
 	}
 	b.err = forBothTables(func(table int) error {
 		for month, files := range b.files[table] {
-			for merge, keep := pile(files, table); merge != nil; merge, keep = pile(files, table) {
+			for merge, keep := pile(files, maxMonthFiles[table]); merge != nil; merge, keep = pile(files, maxMonthFiles[table]) {
 				merged, err := mergeFiles(ctx, b.lake, b.table+sketchSuffixes[table], merge)
 				if err != nil {
 					return err
@@ -176,7 +176,7 @@ func (b *SketchBuilder) Finish(ctx context.Context) error {
 // added are the files whose rows went through Add, and no others. What a rival has overtaken is left to RefreshSketches.
 func (b *SketchBuilder) Commit(ctx context.Context, source *lake.Table, added []*lake.File) error {
 	now, err := newRecipe(source.Def)
-	if err != nil || now.user.Name == "" || now.definition(source.UUID) != b.recipe.definition(source.UUID) {
+	if err != nil || now.user.Name == "" || now.targets(b.table, source.UUID) != b.recipe.targets(b.table, source.UUID) {
 		return err
 	}
 	names := map[string]bool{}
@@ -206,7 +206,7 @@ func (b *SketchBuilder) commit(ctx context.Context, source *lake.Table, read map
 		state, err := targets[table].Commit(ctx, b.lake, source, updates)
 		for _, u := range updates {
 			if err == nil {
-				state, err = compactMonth(ctx, b.lake, state, table, u.Partition)
+				state, err = compactMonth(ctx, b.lake, state, u.Partition, maxMonthFiles[table], sketchMerger(ctx, b.lake))
 			}
 		}
 		return err

@@ -130,6 +130,9 @@ var accumulators = sync.Pool{New: func() any { return new(sketch.Accumulator) }}
 
 // Union reads the selected sketches of a plan, several files at once, and only the pages that hold them.
 func (s *Sketches) Union(ctx context.Context, plan Plan, selection Selection) (sketch.Sketch, error) {
+	if plan.cut != nil {
+		return sketch.Sketch{}, plan.cut
+	}
 	union := accumulators.Get().(*sketch.Accumulator)
 	defer accumulators.Put(union)
 	union.Reset(sketch.Entries)

@@ -19,8 +19,8 @@ const maxMergedFiles = 32
 
 // pile picks the files of a month to merge, or none. It leaves a file alone while that outweighs all smaller ones, so
 // that small loads do not rewrite a large month again and again.
-func pile(files []*lake.File, table int) (merge, keep []*lake.File) {
-	if len(files) <= maxMonthFiles[table] {
+func pile(files []*lake.File, limit int) (merge, keep []*lake.File) {
+	if len(files) <= limit {
 		return nil, files
 	}
 	files = slices.SortedFunc(slices.Values(files), func(a, b *lake.File) int { return cmp.Compare(a.Bytes, b.Bytes) })
@@ -35,23 +35,30 @@ func pile(files []*lake.File, table int) (merge, keep []*lake.File) {
 	return files[:end], files[end:]
 }
 
-// compactMonth merges the files of a month of a sketch table, which may be nil, if they have piled up.
+// merger writes the rows of some files of a table as one.
+type merger func(state *lake.Table, files []*lake.File) (*lake.File, error)
+
+func sketchMerger(ctx context.Context, l *lake.Lake) merger {
+	return func(state *lake.Table, files []*lake.File) (*lake.File, error) {
+		return mergeFiles(ctx, l, state.Name, files)
+	}
+}
+
+// compactMonth merges the files of a month of a table, which may be nil, if they have piled up.
 // The rows stay the same, and so does the coverage.
-func compactMonth(ctx context.Context, l *lake.Lake, state *lake.Table, table int, month int32) (*lake.Table, error) {
+func compactMonth(ctx context.Context, l *lake.Lake, state *lake.Table, month int32, limit int, merge merger) (*lake.Table, error) {
 	for state != nil {
-		files, _ := pile(state.Partitions(month, month), table)
+		files, _ := pile(state.Partitions(month, month), limit)
 		if files == nil {
 			break
 		}
-		merged, err := mergeFiles(ctx, l, state.Name, files)
+		merged, err := merge(state, files)
 		if err != nil {
 			return nil, err
 		}
 		overtaken := false
 		state, err = l.Commit(ctx, state.Name, func(current *lake.Table) (*lake.Change, error) {
-			overtaken = current == nil || slices.ContainsFunc(files, func(f *lake.File) bool {
-				return !slices.ContainsFunc(current.Partitions(month, month), func(live *lake.File) bool { return live.Name == f.Name })
-			})
+			overtaken = slices.ContainsFunc(files, func(f *lake.File) bool { return !isLive(current, f) })
 			if overtaken {
 				return nil, nil
 			}

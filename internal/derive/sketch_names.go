@@ -59,10 +59,14 @@ func (s *Sketches) visitNames(role schema.Column, wanted []label, visit func([]l
 	var among filter
 	among[column] = wanted
 	for _, m := range slices.Backward(s.months) {
-		if !m.usable {
-			continue
+		files := m.kept.merged
+		if files == nil {
+			files = m.kept.files
 		}
-		for _, f := range m.files[monthly] {
+		if m.usable {
+			files = slices.Concat(m.files[monthly], files)
+		}
+		for _, f := range files {
 			err := s.reader.visitGroups(f, &among, func(_ io.ReaderAt, g *groupIndex) error { return visit(g.labels[column].values[1:]) })
 			if err != nil {
 				return err

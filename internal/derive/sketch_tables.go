@@ -113,21 +113,31 @@ func (r recipe) columns() (columns []schema.Column) {
 
 // definition names columns by field id, since a column that changes its type gets a new one.
 func (r recipe) definition(sourceUUID string) string {
+	return jsonText(map[string]any{
+		"source": sourceUUID, "partition": r.grain, "timezone": r.zone.String(),
+		"time": r.time.ID, "user": r.user.ID, "app": r.app.ID, "event": r.event.ID,
+	})
+}
+
+// variant is the indexed columns. They are no part of the definition, so that the sketches stay in use while one is added.
+func (r recipe) variant() string {
 	indexed := map[string]int{}
 	for _, c := range r.indexed {
 		indexed[c.Name] = c.ID
 	}
-	text, _ := json.Marshal(map[string]any{ // strings and numbers cannot fail
-		"source": sourceUUID, "partition": r.grain, "timezone": r.zone.String(), "indexed": indexed,
-		"time": r.time.ID, "user": r.user.ID, "app": r.app.ID, "event": r.event.ID,
-	})
+	return jsonText(indexed)
+}
+
+// jsonText is for strings and numbers, which cannot fail.
+func jsonText(value any) string {
+	text, _ := json.Marshal(value)
 	return string(text)
 }
 
 func (r recipe) targets(table, sourceUUID string) (targets [sketchTables]Target) {
-	definition := r.definition(sourceUUID)
+	definition, variant := r.definition(sourceUUID), r.variant()
 	for i, suffix := range sketchSuffixes {
-		targets[i] = Target{Name: table + suffix, Def: sketchesDef, Definition: definition}
+		targets[i] = Target{Name: table + suffix, Def: sketchesDef, Definition: definition, Variant: variant}
 	}
 	return targets
 }

@@ -78,7 +78,7 @@ func TestMonthsAndDaysGiveTheSameSketch(t *testing.T) {
 	l, everyone, inOneCity := loaded(t)
 	s, err := NewSketchReader(l).Open(t.Context(), "t")
 	require.NoError(t, err)
-	for table, state := range s.states {
+	for table, state := range s.states[:sketchTables] {
 		require.LessOrEqual(t, len(state.Partitions(0, 0)), maxMonthFiles[table])
 		stored, err := os.ReadDir(filepath.Dir(l.Path(state.Files[0].Name)))
 		require.NoError(t, err)

@@ -16,6 +16,7 @@ const (
 	definitionProperty = "tarn.derived.definition"
 	// coveragePrefix and a derived partition's number name a list of PARTITION:SEQUENCE:MARK, the mark in hexadecimal.
 	coveragePrefix = "tarn.derived.coverage."
+	variantPrefix  = "tarn.derived.variant."
 )
 
 // Target is a derived table as it should be.
@@ -24,6 +25,11 @@ type Target struct {
 	Def  *schema.Table
 	// Definition is all that the rows depend on besides the source's rows. A table with another one covers nothing.
 	Definition string
+	// Variant is a part of the definition that partitions take up one by one. A partition of another variant still
+	// covers its rows in that way, but can only be rebuilt.
+	Variant string
+	// Once says that a source row may not be added twice. That does a sketch no harm, but it does a sample.
+	Once bool
 }
 
 // Update is new files for one partition of a derived table.
@@ -48,6 +54,27 @@ func (t Target) Coverage(table *lake.Table, partition int32) Coverage {
 	return parseCoverage(table.Properties[coverageProperty(partition)])
 }
 
+// variant is that of one partition of the derived table.
+func variant(table *lake.Table, partition int32) string {
+	return table.Properties[variantProperty(partition)]
+}
+
+// lacks is what a partition must read to be in step with the source, whose files for it are given.
+func (t Target) lacks(table, source *lake.Table, partition int32, files []*lake.File) (unread []*lake.File, rebuild bool) {
+	coverage := t.Coverage(table, partition)
+	fresh, valid := coverage.checkAll(source, files)
+	if !valid || len(coverage) > 0 && variant(table, partition) != t.Variant {
+		return files, true
+	}
+	return fresh, false
+}
+
+// fits reports whether an update may be added to a partition that has this coverage.
+func (t Target) fits(table *lake.Table, old Coverage, u Update) bool {
+	covered := func(f *lake.File) bool { return lake.OriginOf(f).Last <= old[f.Partition].Sequence }
+	return len(old) == 0 || variant(table, u.Partition) == t.Variant && (!t.Once || !slices.ContainsFunc(u.Read, covered))
+}
+
 // Commit applies updates that were made from this state of the source. It leaves out, and discards, those that add
 // nothing or no longer fit the coverage, so the derived table may still lag.
 func (t Target) Commit(ctx context.Context, l *lake.Lake, source *lake.Table, updates []Update) (*lake.Table, error) {
@@ -61,7 +88,7 @@ func (t Target) Commit(ctx context.Context, l *lake.Lake, source *lake.Table, up
 				old = t.Coverage(current, u.Partition)
 			}
 			extended, ok := old.Extend(source, u.Read)
-			if !ok || !u.Rebuild && maps.Equal(old, extended) {
+			if !ok || !t.fits(current, old, u) || !u.Rebuild && maps.Equal(old, extended) {
 				unused = append(unused, u.Files...)
 				continue
 			}
@@ -70,6 +97,7 @@ func (t Target) Commit(ctx context.Context, l *lake.Lake, source *lake.Table, up
 			}
 			change.Add, used = append(change.Add, u.Files...), true
 			change.Properties[coverageProperty(u.Partition)] = extended.String()
+			change.Properties[variantProperty(u.Partition)] = t.Variant
 		}
 		if !used {
 			return nil, nil
@@ -85,9 +113,10 @@ func (t Target) Commit(ctx context.Context, l *lake.Lake, source *lake.Table, up
 // startChange makes the table, or empties one of another definition.
 func (t Target) startChange(current *lake.Table) *lake.Change {
 	change := &lake.Change{Action: "derive", Properties: map[string]string{definitionProperty: t.Definition}}
-	if current == nil {
+	if current == nil || !slices.Equal(current.Def.Columns, t.Def.Columns) || current.Def.Partition != t.Def.Partition {
 		change.Def = t.Def
-	} else if !t.defines(current) {
+	}
+	if current != nil && !t.defines(current) {
 		change.Remove = slices.Clone(current.Files)
 		for _, partition := range coveredPartitions(current) {
 			change.Properties[coverageProperty(partition)] = ""
@@ -97,6 +126,26 @@ func (t Target) startChange(current *lake.Table) *lake.Change {
 }
 
 func coverageProperty(partition int32) string { return coveragePrefix + strconv.Itoa(int(partition)) }
+func variantProperty(partition int32) string  { return variantPrefix + strconv.Itoa(int(partition)) }
+
+// discardPartition empties the partition of a derived table that has this file, so that it covers nothing.
+func discardPartition(ctx context.Context, l *lake.Lake, table string, f *lake.File) error {
+	_, err := l.Commit(ctx, table, func(current *lake.Table) (*lake.Change, error) {
+		if !isLive(current, f) {
+			return nil, nil
+		}
+		return &lake.Change{
+			Action: "discard", Remove: current.Partitions(f.Partition, f.Partition),
+			Properties: map[string]string{coverageProperty(f.Partition): ""},
+		}, nil
+	})
+	return err
+}
+
+// isLive reports whether a table, which may be nil, has a file.
+func isLive(table *lake.Table, f *lake.File) bool {
+	return table != nil && slices.ContainsFunc(table.Partitions(f.Partition, f.Partition), func(live *lake.File) bool { return live.Name == f.Name })
+}
 
 // coveredPartitions lists the partitions of a derived table, which may be nil, that claim to cover something.
 func coveredPartitions(table *lake.Table) (partitions []int32) {

@@ -85,9 +85,9 @@ func (c *cell) Scan(value any) error {
 	return nil
 }
 
-// Rewrite writes the live rows of some files of one partition as one sorted file, with the columns and types of def.
+// SelectSorted is a query for ReadBatches: the live rows of some files, with the columns, types and order of def.
 // If where is given, it keeps only the rows that meet that SQL condition.
-func (t *Table) Rewrite(ctx context.Context, eng *engine.Engine, def *schema.Table, files []*File, where string) (*File, error) {
+func (t *Table) SelectSorted(def *schema.Table, files []*File, where string) string {
 	var list, order []string
 	for _, c := range def.Columns {
 		value, as := "NULL", c.Type
@@ -102,12 +102,21 @@ func (t *Table) Rewrite(ctx context.Context, eng *engine.Engine, def *schema.Tab
 	for _, name := range def.Sort {
 		order = append(order, fmt.Sprintf("%d NULLS FIRST", def.Index(name)+1))
 	}
-	query, origin := "SELECT "+strings.Join(list, ", ")+" FROM ("+t.Relation(files, RelationOptions{})+")", OriginOf(files...)
+	query := "SELECT " + strings.Join(list, ", ") + " FROM (" + t.Relation(files, RelationOptions{}) + ")"
 	if where != "" {
-		query, origin = query+" WHERE "+where, Origin{}
+		query += " WHERE " + where
 	}
 	if len(order) > 0 {
 		query += " ORDER BY " + strings.Join(order, ", ")
+	}
+	return query
+}
+
+// Rewrite writes what SelectSorted selects from some files of one partition as one file.
+func (t *Table) Rewrite(ctx context.Context, eng *engine.Engine, def *schema.Table, files []*File, where string) (*File, error) {
+	query, origin := t.SelectSorted(def, files, where), OriginOf(files...)
+	if where != "" {
+		origin = Origin{}
 	}
 	w, err := t.lake.NewFile(t.Name, def, files[0].Partition, origin)
 	if err != nil {

@@ -1,5 +1,7 @@
 package schema
 
+import "time"
+
 // The limits on input. docs/loading.md states them for users.
 const (
 	// MaxRecordBytes bounds one record after decompression, and with it the memory that a file without line ends can take.
@@ -20,6 +22,10 @@ const (
 	MaxIndexed = 8
 	// MaxIndexedValues is how many values an attribute may show in a sample and still get sketches by default.
 	MaxIndexedValues = 256
+	// MaxIndexedByUse is how many attributes may have sketches once those that audiences use are added.
+	MaxIndexedByUse = 2 * MaxIndexed
+	// MinSampledRows is the size from which a table gets a user sample. A scan of fewer rows is quick enough.
+	MinSampledRows = 1_000_000
 )
 
 // The limits on live events.
@@ -34,6 +40,16 @@ const (
 	MaxSharedBytes = 16 << 20
 	// MaxUserAgentBytes is how much of that header is kept, for the same reason.
 	MaxUserAgentBytes = 512
+	// MaxDailyColumns is how many columns one app's write keys may add to a table in a day. Such a key is public, and
+	// must not use up MaxColumns at once. Further fields go to _extra.
+	MaxDailyColumns = 300
+	// MaxDailyPartitions is how many days, other than recent ones, they may write to in a day, since each costs a file
+	// in every commit. It lets a year of history in. Further events are filed under their receive time.
+	MaxDailyPartitions = 400
+	// RecentDays is how late an event may be without counting as history. Phones that were offline send such events.
+	RecentDays = 7
+	// RetryWindow is how long a message's id is remembered. SDKs give up sooner.
+	RetryWindow = 7 * 24 * time.Hour
 	// MaxOpenRequests bounds the requests that wait for the stream. More get 429, so a slow stream cannot fill memory.
 	MaxOpenRequests = 5000
 	// MaxOpenBytes bounds their bodies together. The stream holds up to two more copies while it commits.

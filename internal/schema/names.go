@@ -15,10 +15,23 @@ const (
 	RejectsSuffix         = "_rejects"
 	SketchesSuffix        = "_sketches"
 	MonthlySketchesSuffix = "_sketches_monthly"
+	SampleSuffix          = "_user_sample"
+	// KeptSketchesSuffix names users' data: unlike the other sketch tables, it cannot be made again.
+	KeptSketchesSuffix        = "_sketches_kept"
+	MonthlyKeptSketchesSuffix = "_sketches_kept_monthly"
 )
 
+// ProbeTable takes the probe's events. Users neither see it nor write to it.
+const ProbeTable = "_probe"
+
+// IsProbe reports whether a table is the probe's, or a companion of it.
+func IsProbe(name string) bool {
+	owner, _ := Owner(name)
+	return name == ProbeTable || owner == ProbeTable
+}
+
 // CompanionSuffixes lists every such suffix.
-var CompanionSuffixes = []string{RejectsSuffix, SketchesSuffix, MonthlySketchesSuffix}
+var CompanionSuffixes = []string{RejectsSuffix, SketchesSuffix, MonthlySketchesSuffix, SampleSuffix, KeptSketchesSuffix, MonthlyKeptSketchesSuffix}
 
 // ColumnName is the column for a source's name: lower case, with nesting and other punctuation as "_".
 func ColumnName(spelling string) string {
@@ -41,6 +54,9 @@ func TableName(name string) (string, error) {
 	lower := strings.ToLower(name)
 	if !tableName.MatchString(lower) {
 		return "", fmt.Errorf("%q cannot name a table: use up to 100 of a-z, 0-9 and _, and start with no digit", name)
+	}
+	if lower == ProbeTable {
+		return "", fmt.Errorf("the name %q is reserved: Tarn checks its own pipeline with that table", name)
 	}
 	if owner, ok := Owner(lower); ok {
 		return "", fmt.Errorf("the name %q is reserved: Tarn keeps that table for the table %q", name, owner)
