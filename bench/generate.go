@@ -12,10 +12,14 @@ var generators = map[string]func(io.Writer, sample.Options) error{
 	"events":       sample.Events,
 	"auctions":     sample.Auctions,
 	"auctions-csv": sample.AuctionsCSV,
+
+	"events-shuffled-keys": untidy(shuffleKeys),
+	"events-escapes":       untidy(addEscapes),
+	"events-sparse":        untidy(addSparseFields),
 }
 
 type generateCommand struct {
-	Kind     string `arg:"" enum:"events,auctions,auctions-csv" help:"One of ${enum}."`
+	Kind     string `arg:"" enum:"${generators}" help:"One of ${enum}."`
 	Rows     int    `default:"100000" help:"How many rows."`
 	Seed     uint64 `default:"1" help:"The same seed gives the same rows."`
 	Days     int    `help:"The span of the times, from 2025-01-01 (default 30)."`

@@ -14,6 +14,7 @@ package main
 import (
 	"fmt"
 	"log"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -33,6 +34,9 @@ var suites = []suite{
 	{"sql", sqlSuite},
 	{"memory", memorySuite},
 	{"growth", growthSuite},
+	{"formats", formatsSuite},
+	{"untidy", untidySuite},
+	{"small-files", smallFilesSuite},
 }
 
 type runCommand struct {
@@ -81,6 +85,8 @@ func main() {
 	for _, s := range suites {
 		names = append(names, s.name)
 	}
-	ctx := kong.Parse(&cli, kong.Name("bench"), kong.Vars{"suites": strings.Join(names, ",")})
+	ctx := kong.Parse(&cli, kong.Name("bench"), kong.Vars{
+		"suites": strings.Join(names, ","), "generators": strings.Join(slices.Sorted(maps.Keys(generators)), ","),
+	})
 	ctx.FatalIfErrorf(ctx.Run())
 }

@@ -52,6 +52,20 @@ func (b *bench) loadAuctions(o sample.Options) (*table, error) {
 	return b.load("auctions", path, o.Rows, "--user", "none")
 }
 
+// duckDBCopy times DuckDB as it writes the auctions that a table function reads as sorted, partitioned Parquet.
+func (b *bench) duckDBCopy(reader string) (folder string, elapsed time.Duration, err error) {
+	elapsed, err = b.best("DuckDB copies auctions", func() (time.Duration, error) {
+		if folder, err = b.fresh("duckdb"); err != nil {
+			return 0, err
+		}
+		result, err := b.goPeer(duckDB).last(fmt.Sprintf(`COPY (
+			SELECT *, timestamp::DATE AS day FROM %s ORDER BY day, app, timestamp
+			) TO %s (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARTITION_BY (day))`, reader, quote(folder)))
+		return result.Elapsed, err
+	})
+	return folder, elapsed, err
+}
+
 func auctionsSuite(b *bench) ([]figure, error) {
 	o := sample.Options{Rows: b.scaled(auctionRows)}
 	path, err := b.input("auctions", o)
@@ -65,16 +79,7 @@ func auctionsSuite(b *bench) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	var folder string
-	duckDBTime, err := b.best("DuckDB copies auctions", func() (time.Duration, error) {
-		if folder, err = b.fresh("duckdb"); err != nil {
-			return 0, err
-		}
-		result, err := b.goPeer(duckDB).last(fmt.Sprintf(`COPY (
-			SELECT *, timestamp::DATE AS day FROM read_ndjson(%s, columns = %s) ORDER BY day, app, timestamp
-			) TO %s (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARTITION_BY (day))`, quote(path), columns, quote(folder)))
-		return result.Elapsed, err
-	})
+	folder, duckDBTime, err := b.duckDBCopy(fmt.Sprintf("read_ndjson(%s, columns = %s)", quote(path), columns))
 	if err != nil {
 		return nil, err
 	}
