@@ -52,7 +52,7 @@ func (a *App) Tables(ctx context.Context, all bool) ([]TableSummary, error) {
 		return nil, err
 	}
 	summaries := []TableSummary{}
-	for _, name := range names {
+	for _, name := range slices.DeleteFunc(names, schema.IsProbe) {
 		if _, companion := schema.Owner(name); companion && !all && !strings.HasSuffix(name, schema.RejectsSuffix) {
 			continue
 		}

@@ -32,6 +32,12 @@ func (a *Archive) Range(ctx context.Context, from, to time.Time, emit func(decod
 		})
 }
 
+// Since gives emit the archived events that follow each partition's position in done, which it advances. It leaves out
+// the files of the hours before from.
+func (a *Archive) Since(ctx context.Context, from time.Time, done map[string]decode.Position, emit func(decode.Event) error) error {
+	return a.walk(ctx, done, func(f file) bool { return f.hour.Add(time.Hour).After(from) }, emit)
+}
+
 // Follow gives emit every event of a partition after a position, once and in order, until ctx ends or there is an
 // error. It reads the archive and then the stream, and goes back to the archive whenever the stream was trimmed ahead
 // of it. Events that neither has any more are skipped. It calls idle, if there is one, whenever it has caught up.

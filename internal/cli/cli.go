@@ -42,6 +42,12 @@ type commands struct {
 	SQL      sqlCommand      `cmd:"" name:"sql" help:"Run one SELECT."`
 	Audience audienceCommand `cmd:"" help:"Count the users who did something."`
 	Table    tableCommand    `cmd:"" help:"List, describe, roll back and drop tables."`
+	Replay   replayCommand   `cmd:"" help:"Bring archived events into the tables that lack them."`
+	Serve    serveCommand    `cmd:"" help:"Take live events and answer questions over HTTP."`
+	Key      keyCommand      `cmd:"" help:"Create, list and revoke the keys of the HTTP routes."`
+	Tail     tailCommand     `cmd:"" help:"Print live events as they arrive."`
+	Status   statusCommand   `cmd:"" help:"Show rates, rejects, lag and disk."`
+	Worker   workerCommand   `cmd:"" hidden:""`
 }
 
 // Validate is called by kong, which makes its errors those of wrong usage.
@@ -67,7 +73,7 @@ func Run(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err = readConfig(c.Config); err == nil {
+	if err = checkConfig(c.Config); err == nil {
 		err = command.Run(&c.globals)
 	}
 	switch {

@@ -2,30 +2,145 @@ package cli
 
 import (
 	"cmp"
+	"encoding"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"reflect"
+	"regexp"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
+
+	"tarn/internal/app"
+	"tarn/internal/schema"
 )
 
-// readConfig checks the process settings. Tarn has none so far, and to pass over one, such as where to store data,
-// would be worse than to refuse it.
-func readConfig(path string) error {
-	name := cmp.Or(path, "tarn.yaml")
-	text, err := os.ReadFile(name)
+// checkConfig refuses unknown settings, for every command: to pass over one, such as where to store data, would be
+// worse. It reads no values, so only a server needs the secrets in its environment.
+func checkConfig(path string) error {
+	return readConfig(path, func(*yaml.Node, reflect.Value) error { return nil }, new(app.Settings))
+}
+
+// readSettings gives the defaults, changed by the file.
+func readSettings(path string) (app.Settings, error) {
+	settings := app.DefaultSettings()
+	if err := readConfig(path, setValue, &settings); err != nil {
+		return settings, err
+	}
+	if err := settings.Validate(); err != nil {
+		return settings, fmt.Errorf("%s: %w", configName(path), err)
+	}
+	return settings, nil
+}
+
+func configName(path string) string { return cmp.Or(path, "tarn.yaml") }
+
+type setter func(*yaml.Node, reflect.Value) error
+
+func readConfig(path string, set setter, settings *app.Settings) error {
+	text, err := os.ReadFile(configName(path))
 	if path == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	var settings map[string]yaml.Node
-	if err := yaml.Unmarshal(text, &settings); err != nil {
-		return fmt.Errorf("%s: %w", name, err)
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return fmt.Errorf("%s: %w", configName(path), err)
 	}
-	for key, value := range settings {
-		return fmt.Errorf("%s:%d: unknown setting %q", name, value.Line, key)
+	for _, root := range document.Content {
+		if err := walkConfig(root, reflect.ValueOf(settings).Elem(), set); err != nil {
+			return fmt.Errorf("%s:%w", configName(path), err)
+		}
 	}
 	return nil
+}
+
+// walkConfig matches a node to its target. The library's strict mode takes only text, in which a secret put in for
+// ${NAME} could be read as YAML, and its errors quote values.
+func walkConfig(n *yaml.Node, target reflect.Value, set setter) error {
+	n = cmp.Or(n.Alias, n)
+	switch kind := target.Kind(); {
+	case n.Tag == "!!null":
+	case kind == reflect.Slice:
+		items := n.Content
+		if n.Kind != yaml.SequenceNode {
+			items = []*yaml.Node{n}
+		}
+		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
+		for i, item := range items {
+			if err := walkConfig(item, target.Index(i), set); err != nil {
+				return err
+			}
+		}
+	case kind == reflect.Struct || kind == reflect.Map:
+		if n.Kind != yaml.MappingNode {
+			return fmt.Errorf("%d: expected names with their values", n.Line)
+		}
+		return walkMapping(n, target, set)
+	case n.Kind != yaml.ScalarNode:
+		return fmt.Errorf("%d: expected one value", n.Line)
+	default:
+		if err := set(n, target); err != nil {
+			return fmt.Errorf("%d: %w", n.Line, err)
+		}
+	}
+	return nil
+}
+
+func walkMapping(n *yaml.Node, target reflect.Value, set setter) error {
+	fields, seen := map[string]reflect.Value{}, map[string]bool{}
+	if target.Kind() == reflect.Map {
+		target.Set(reflect.MakeMap(target.Type()))
+	} else {
+		for _, f := range reflect.VisibleFields(target.Type()) {
+			if !f.Anonymous {
+				fields[f.Tag.Get("yaml")] = target.FieldByIndex(f.Index)
+			}
+		}
+	}
+	for pair := range slices.Chunk(n.Content, 2) {
+		name, line := pair[0].Value, pair[0].Line
+		value, known := fields[name]
+		switch {
+		case seen[name]:
+			return fmt.Errorf("%d: %q is set twice", line, name)
+		case target.Kind() == reflect.Map:
+			value = reflect.New(target.Type().Elem()).Elem()
+		case !known:
+			return fmt.Errorf("%d: %w", line, schema.NotFound("setting", name, slices.Sorted(maps.Keys(fields))))
+		}
+		if err := walkConfig(pair[1], value, set); err != nil {
+			return err
+		}
+		if seen[name] = true; target.Kind() == reflect.Map {
+			target.SetMapIndex(reflect.ValueOf(name), value)
+		}
+	}
+	return nil
+}
+
+var variable = regexp.MustCompile(`\$\{\w+\}`)
+
+func setValue(n *yaml.Node, target reflect.Value) (err error) {
+	text := variable.ReplaceAllStringFunc(n.Value, func(match string) string {
+		value, ok := os.LookupEnv(match[2 : len(match)-1])
+		if !ok {
+			err = fmt.Errorf("%s is not set in the environment", match)
+		}
+		return value
+	})
+	switch custom, ok := target.Addr().Interface().(encoding.TextUnmarshaler); {
+	case err != nil:
+	case ok:
+		err = custom.UnmarshalText([]byte(text))
+	case target.Kind() == reflect.String:
+		target.SetString(text)
+	case (&yaml.Node{Kind: yaml.ScalarNode, Value: text}).Decode(target.Addr().Interface()) != nil:
+		err = fmt.Errorf("expected a value of type %s", target.Kind())
+	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -21,6 +22,8 @@ import (
 // Engine is a DuckDB in memory. It is safe for concurrent use.
 type Engine struct {
 	scratchDir string
+	bounds     url.Values
+	confined   *Confinement
 
 	mu     sync.Mutex
 	db     *sql.DB // nil until first use
@@ -36,6 +39,11 @@ type Statement struct {
 
 // New returns an engine that starts on first use. It spills below scratchDir if that exists by then, and else not at all.
 func New(scratchDir string) *Engine { return &Engine{scratchDir: scratchDir} }
+
+// NewBounded is New for background work, which must leave memory and cores to others.
+func NewBounded(scratchDir string, memoryBytes int64, threads int) *Engine {
+	return &Engine{scratchDir: scratchDir, bounds: url.Values{"memory_limit": {fmt.Sprint(memoryBytes, "B")}, "threads": {fmt.Sprint(threads)}}}
+}
 
 // Close stops the engine, which removes what it spilled.
 func (e *Engine) Close() error {
@@ -95,13 +103,20 @@ func (e *Engine) start() (*sql.DB, error) {
 		"autoload_known_extensions":    {"false"},
 		"temp_directory":               {e.spillDir()},
 	}
+	maps.Copy(settings, e.bounds)
 	connector, err := duckdb.NewConnector("?"+settings.Encode(), nil)
 	if err != nil {
 		return nil, fmt.Errorf("start the SQL engine: %w", err)
 	}
-	e.db = sql.OpenDB(connector)
-	e.db.SetMaxIdleConns(0) // so that no session sees what another left
-	return e.db, nil
+	db := sql.OpenDB(connector)
+	db.SetMaxIdleConns(0) // so that no session sees what another left
+	if e.confined != nil {
+		if _, err := db.Exec(e.confined.statements()); err != nil {
+			return nil, errors.Join(fmt.Errorf("confine the SQL engine: %w", err), db.Close())
+		}
+	}
+	e.db = db
+	return db, nil
 }
 
 // spillDir names a folder that DuckDB makes when it first spills. Engines that shared one would overwrite each other's files.

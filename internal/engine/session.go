@@ -31,3 +31,14 @@ func (s *Session) Exec(ctx context.Context, statements string) error {
 	_, err := s.conn.ExecContext(ctx, statements)
 	return err
 }
+
+// InZone calls use while the session is in another zone.
+func (s *Session) InZone(ctx context.Context, zone *time.Location, use func() error) error {
+	if err := s.Exec(ctx, "SET TimeZone = "+Literal(zone.String())); err != nil {
+		return err
+	}
+	if err := use(); err != nil {
+		return err
+	}
+	return s.Exec(ctx, "SET TimeZone = "+Literal(s.zone.String()))
+}

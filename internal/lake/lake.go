@@ -100,6 +100,12 @@ func (l *Lake) DB() *state.DB { return l.db }
 // Path is the local path of a file of the lake.
 func (l *Lake) Path(name string) string { return l.disk.Path(name) }
 
+// Local holds the files that stay on this machine, such as the stream.
+func (l *Lake) Local() storage.Local { return l.disk }
+
+// TablesDir is the folder of all tables' files.
+func (l *Lake) TablesDir() string { return l.disk.Path(tablesDir) }
+
 // ScratchDir is the folder for temporary files.
 func (l *Lake) ScratchDir() string { return l.disk.Path(storage.ScratchDir) }
 

@@ -26,10 +26,17 @@ var (
 	excerpt = regexp.MustCompile(`(?s)\n+LINE \d+: (?:\.\.\.)?([^\n]*?)(?:\.\.\.)?\n.*$`)
 )
 
+var (
+	// ErrDamaged says that a query failed through no fault of its own.
+	ErrDamaged = errors.New("damaged or missing")
+	// ErrTooHungry says that a query ran out of memory, or of room to spill.
+	ErrTooHungry = errors.New("the query needs more memory than it may have")
+)
+
 // notFromFiles are the errors that a damaged file is not worth a search for.
 var notFromFiles = []duckdb.ErrorType{
 	duckdb.ErrorTypeBinder, duckdb.ErrorTypeCatalog, duckdb.ErrorTypeParser, duckdb.ErrorTypeConversion,
-	duckdb.ErrorTypeOutOfRange, duckdb.ErrorTypeDivideByZero, duckdb.ErrorTypeInterrupt,
+	duckdb.ErrorTypeOutOfRange, duckdb.ErrorTypeDivideByZero, duckdb.ErrorTypeInterrupt, duckdb.ErrorTypePermission,
 }
 
 // explainError puts an error of DuckDB's in terms of the user's query and the lake.
@@ -39,6 +46,9 @@ func (p *plan) explainError(ctx context.Context, e *engine.Engine, err error) er
 		return ctx.Err()
 	} else if !ok {
 		return err
+	}
+	if failure.Type == duckdb.ErrorTypeOutOfMemory {
+		return ErrTooHungry
 	}
 	if match := unknownColumn.FindStringSubmatch(failure.Msg); match != nil {
 		name := strings.Join(match[1:], "")
@@ -94,5 +104,5 @@ func (p *plan) findDamage(ctx context.Context, e *engine.Engine, message string)
 }
 
 func (p *plan) unreadable(r *read, f *lake.File, message string) error {
-	return fmt.Errorf("the file %s of the table %s is damaged or missing: %s", p.lake.Path(f.Name), r.table.Name, withoutExcerpt(message))
+	return fmt.Errorf("the file %s of the table %s is %w: %s", p.lake.Path(f.Name), r.table.Name, ErrDamaged, withoutExcerpt(message))
 }

@@ -20,8 +20,8 @@ var (
 		read_parquet parquet_scan parquet_metadata parquet_schema read_text read_blob glob`)
 )
 
-// guard refuses a query that could write, at any depth. It lets a query read what its user can, so it is not enough
-// for SQL from strangers: that must also be kept from files, DuckDB's catalog and its settings.
+// guard refuses a query that could write, at any depth. It lets a query read what its user can, so SQL from
+// strangers must also pass Scope.guard.
 func guard(root ast.Node) error {
 	for n := range ast.All(root) {
 		if info := n.Info(); info.Category == ast.Query && !slices.Contains(readingQueries, info.Type) {

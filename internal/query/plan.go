@@ -14,6 +14,7 @@ import (
 type plan struct {
 	lake   *lake.Lake
 	text   string
+	scope  *Scope
 	parsed engine.Parsed
 	// reads has one entry for each table, however often the query names it.
 	reads []*read
@@ -37,6 +38,9 @@ func (p *plan) prepare(ctx context.Context, s *engine.Session) (text string, err
 		return "", err
 	}
 	if err := guard(p.parsed.Root); err != nil {
+		return "", err
+	}
+	if err := p.scope.guard(p.parsed.Root); err != nil {
 		return "", err
 	}
 	if err := p.findTables(ctx); err != nil {
@@ -63,6 +67,9 @@ func (p *plan) readOf(name string) *read {
 }
 
 func (p *plan) summary(explain bool) (summary Summary) {
+	if p.scope.app() != "" {
+		return summary // which files a filter leaves would tell of other apps' values
+	}
 	if explain {
 		summary.Explain = []TableRead{}
 	}

@@ -30,7 +30,7 @@ func (p *plan) prune(ctx context.Context, s *engine.Session) error {
 		}
 	}
 	for _, r := range p.reads {
-		r.files = r.table.Prune(r.filter)
+		r.files = r.table.Prune(allOf(r.filter, p.scope.filter(r.table)))
 	}
 	return nil
 }

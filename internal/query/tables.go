@@ -18,13 +18,13 @@ type mention struct {
 	described bool
 }
 
-// scope is what surrounds a node.
-type scope struct {
+// surroundings are what lies around a node.
+type surroundings struct {
 	ctes      []string
 	described bool
 }
 
-func (s scope) with(cte string) scope {
+func (s surroundings) with(cte string) surroundings {
 	s.ctes = append(slices.Clip(s.ctes), ast.Fold(cte))
 	return s
 }
@@ -32,10 +32,10 @@ func (s scope) with(cte string) scope {
 // findTables looks up every name that is read from and is no CTE.
 func (p *plan) findTables(ctx context.Context) error {
 	p.tables = map[*ast.Table]*read{}
-	for _, m := range p.mentions(p.parsed.Root, scope{}) {
+	for _, m := range p.mentions(p.parsed.Root, surroundings{}) {
 		r := p.readOf(m.name)
 		if r == nil {
-			table, err := p.lake.Find(ctx, m.name)
+			table, err := p.scope.find(ctx, p.lake, m.name)
 			if err != nil {
 				return err
 			}
@@ -65,7 +65,7 @@ func (p *plan) checkUnknown(ctx context.Context, m mention) error {
 	if isPath(m.name) {
 		return nil
 	}
-	known, err := p.lake.Tables(ctx)
+	known, err := p.scope.tables(ctx, p.lake)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (p *plan) checkUnknown(ctx context.Context, m mention) error {
 			}
 		}
 	}
-	if len(known) == 0 {
+	if len(known) == 0 && p.scope == nil {
 		_, err = p.lake.Table(ctx, m.name) // its error tells how to make a first table
 	}
 	return cmp.Or(err, schema.NotFound("table", m.name, known))
@@ -84,7 +84,7 @@ func (p *plan) checkUnknown(ctx context.Context, m mention) error {
 
 func isPath(name string) bool { return strings.ContainsAny(name, "./") }
 
-func (p *plan) mentions(n ast.Node, s scope) (found []mention) {
+func (p *plan) mentions(n ast.Node, s surroundings) (found []mention) {
 	// A CTE sees those before it. Its own name is still the table's.
 	for _, cte := range n.Info().CTEs {
 		found = append(found, p.mentions(cte.Query, s)...)

@@ -76,10 +76,14 @@ func (use columnUse) columns(def *schema.Table) []schema.Column {
 func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse) error {
 	var views []string
 	for _, r := range p.reads {
-		views = append(views, view(r.table, r.files, use))
+		if app := p.scope.app(); app != "" {
+			views = append(views, copyOfApp(r, app, use))
+		} else {
+			views = append(views, view(r.table, r.files, use))
+		}
 	}
 	if p.listsTables {
-		names, err := p.lake.Tables(ctx)
+		names, err := p.scope.tables(ctx, p.lake)
 		if err != nil {
 			return err
 		}
@@ -100,4 +104,20 @@ func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse
 func view(table *lake.Table, files []*lake.File, use columnUse) string {
 	relation := table.Relation(files, lake.RelationOptions{Columns: use.columns(table.Def)})
 	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(table.Name), relation)
+}
+
+// copyOfApp copies one app's rows. In a view, DuckDB could test the query's own conditions first, and quote another
+// app's value in an error.
+func copyOfApp(r *read, app string, use columnUse) string {
+	def := r.table.Def
+	columns := use.columns(def)
+	var list []string
+	for _, c := range columns {
+		list = append(list, engine.Ident(c.Name))
+	}
+	if !slices.ContainsFunc(columns, func(c schema.Column) bool { return c.Name == def.Roles.App }) {
+		columns = append(slices.Clip(columns), appColumn(def))
+	}
+	return fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT %s FROM (%s) WHERE %s = %s", engine.Ident(r.table.Name), strings.Join(list, ", "),
+		r.table.Relation(r.files, lake.RelationOptions{Columns: columns}), engine.Ident(def.Roles.App), engine.Literal(app))
 }

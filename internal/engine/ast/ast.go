@@ -106,6 +106,11 @@ type Column struct {
 	Path []string
 }
 
+// Rename makes it the unqualified name of another column.
+func (c *Column) Rename(name string) {
+	c.Path, c.fields["column_names"] = []string{name}, []any{name}
+}
+
 // Constant is a literal. Kind is STRING, INTEGER, NUMERIC, BOOLEAN and so on.
 type Constant struct {
 	Common

@@ -1,0 +1,66 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"tarn/internal/query"
+	"tarn/internal/schema"
+	"tarn/internal/state"
+)
+
+// CreateKey makes a key, in a lake that exists. The token of a read or admin key is never shown again.
+func (a *App) CreateKey(ctx context.Context, role state.Role, app, table string) (state.Key, error) {
+	if role == state.AdminRole && (app != "" || table != "") {
+		return state.Key{}, errors.New("an admin key cannot be limited to an app or a table: make a read key")
+	}
+	return a.lake.DB().CreateKey(ctx, role, app, table)
+}
+
+// Keys lists every key, revoked ones too.
+func (a *App) Keys(ctx context.Context) ([]state.Key, error) {
+	keys := []state.Key{}
+	if a.lake.DB() == nil {
+		return keys, nil
+	}
+	stored, err := a.lake.DB().Keys(ctx)
+	return append(keys, stored...), err
+}
+
+// RevokeKey ends a key. Running servers refuse it within a second.
+func (a *App) RevokeKey(ctx context.Context, id string) error {
+	if a.lake.DB() == nil {
+		return schema.NotFound("key", id, nil)
+	}
+	return a.lake.DB().RevokeKey(ctx, id)
+}
+
+// ErrWriteKey says that a token is a write key, which is public.
+var ErrWriteKey = errors.New("a write key reads nothing: make a key with tarn key create --role read")
+
+// Authorize says what a token may read. Its error is state.ErrUnknownKey or ErrWriteKey unless the keys cannot be read.
+func (n *Node) Authorize(token string) (query.Scope, error) {
+	key, err := n.keys.Find([]byte(token))
+	if err != nil {
+		return query.Scope{}, err
+	}
+	if key.Role != state.ReadRole && key.Role != state.AdminRole {
+		return query.Scope{}, ErrWriteKey
+	}
+	return query.Scope{Table: key.Table, App: key.App, Rejects: key.Role == state.AdminRole}, nil
+}
+
+// TablesIn lists the tables that a scope shows. Their sizes are of all apps.
+func (a *App) TablesIn(ctx context.Context, scope query.Scope) ([]TableSummary, error) {
+	tables, err := a.Tables(ctx, false)
+	return slices.DeleteFunc(tables, func(t TableSummary) bool { return !scope.Shows(t.Table) }), err
+}
+
+// TableIn describes a table that a scope shows.
+func (a *App) TableIn(ctx context.Context, scope query.Scope, name string) (TableDetails, error) {
+	if _, err := scope.Open(ctx, a.lake, name); err != nil {
+		return TableDetails{}, err
+	}
+	return a.Table(ctx, name)
+}

@@ -1,0 +1,129 @@
+package app
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Settings are those of a serving process, as tarn.yaml has them.
+type Settings struct {
+	Listen string `yaml:"listen"`
+	TLS    struct {
+		Cert string `yaml:"cert"`
+		Key  string `yaml:"key"`
+	} `yaml:"tls"`
+	Collect struct {
+		FullAddresses bool `yaml:"full_addresses"`
+		BehindProxy   bool `yaml:"behind_proxy"`
+	} `yaml:"collect"`
+	Archive struct {
+		Retention Duration `yaml:"retention"`
+	} `yaml:"archive"`
+	Query    QueryLimits        `yaml:"query"`
+	Webhooks map[string]Webhook `yaml:"webhooks"`
+	Alerts   Endpoint           `yaml:"alerts"`
+}
+
+// QueryLimits bound the questions that come over HTTP.
+type QueryLimits struct {
+	// Timeout includes the wait for a turn.
+	Timeout     Duration `yaml:"timeout"`
+	Memory      Size     `yaml:"memory"`
+	Concurrency int      `yaml:"concurrency"`
+	MaxResult   Size     `yaml:"max_result"`
+}
+
+// Endpoint is where to post. Both fields may hold secrets.
+type Endpoint struct {
+	URL     string            `yaml:"url"`
+	Headers map[string]string `yaml:"headers"`
+}
+
+// Webhook is an endpoint for the events that pass a filter.
+type Webhook struct {
+	Endpoint
+	Filter
+}
+
+// DefaultSettings are those without a tarn.yaml.
+func DefaultSettings() Settings {
+	s := Settings{
+		Listen: "127.0.0.1:8420",
+		Query:  QueryLimits{Timeout: Duration(30 * time.Second), Memory: 1 << 30, Concurrency: 4, MaxResult: 32 << 20},
+	}
+	s.Archive.Retention = Duration(30 * day)
+	return s
+}
+
+var webhookName = regexp.MustCompile(`^[a-z0-9_-]{1,64}$`)
+
+// Validate names the first setting that cannot work. It quotes no secret.
+func (s *Settings) Validate() error {
+	switch {
+	case (s.TLS.Cert == "") != (s.TLS.Key == ""):
+		return errors.New("tls needs both cert and key")
+	case s.Query.Concurrency < 1:
+		return errors.New("query.concurrency must be at least 1")
+	case s.Query.Memory < 64e6:
+		return errors.New("query.memory must be at least 64MB")
+	case s.Alerts.URL != "" && !s.Alerts.valid():
+		return errors.New("alerts.url must be an http or https URL")
+	}
+	for name, hook := range s.Webhooks {
+		if !webhookName.MatchString(name) {
+			return fmt.Errorf("%q cannot name a webhook: use up to 64 of a-z, 0-9, _ and -", name)
+		}
+		if !hook.valid() {
+			return fmt.Errorf("webhooks.%s.url must be an http or https URL", name)
+		}
+	}
+	return nil
+}
+
+func (e Endpoint) valid() bool {
+	u, err := url.Parse(e.URL)
+	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
+}
+
+const day = 24 * time.Hour
+
+// Duration is a positive time such as 90s, 12h or 30d.
+type Duration time.Duration
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if number, ok := strings.CutSuffix(string(text), "d"); ok {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		parsed = time.Duration(days) * day
+	}
+	if err != nil || parsed <= 0 {
+		return fmt.Errorf("%q is not a duration such as 90s, 12h or 30d", text)
+	}
+	*d = Duration(parsed)
+	return nil
+}
+
+// Size is a positive number of bytes such as 500MB or 2GiB.
+type Size int64
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (s *Size) UnmarshalText(text []byte) error {
+	parsed, err := humanize.ParseBytes(string(text))
+	if err != nil || parsed == 0 || parsed > math.MaxInt64>>8 {
+		return fmt.Errorf("%q is not a size such as 500MB or 2GiB", text)
+	}
+	*s = Size(parsed)
+	return nil
+}
+
+func (s Size) String() string { return humanize.IBytes(uint64(s)) }

@@ -1,0 +1,110 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"tarn/internal/decode"
+	"tarn/internal/schema"
+	"tarn/internal/stream"
+)
+
+// Status is the state of a lake's pipeline. All but Servers comes from its files.
+type Status struct {
+	Servers []Report `json:"servers"`
+	// A lag is how long the oldest event that has not got there has waited.
+	LakeLagSeconds    float64 `json:"lake_lag_seconds"`
+	ArchiveLagSeconds float64 `json:"archive_lag_seconds"`
+	// Rejects counts the rows set aside, for each table that has any.
+	Rejects        map[string]int64 `json:"rejects"`
+	StreamBytes    int64            `json:"stream_bytes"`
+	ArchiveBytes   int64            `json:"archive_bytes"`
+	TableBytes     int64            `json:"table_bytes"`
+	DiskFreeBytes  int64            `json:"disk_free_bytes"`
+	DiskTotalBytes int64            `json:"disk_total_bytes"`
+}
+
+// Status works with or without a server.
+func (a *App) Status(ctx context.Context) (s Status, err error) {
+	if a.lake.DB() == nil {
+		return s, fmt.Errorf("there is no lake in %s: `tarn serve` or `tarn load` makes one", a.lake.Path(""))
+	}
+	var disk syscall.Statfs_t
+	if err := syscall.Statfs(a.lake.Path(""), &disk); err != nil {
+		return s, err
+	}
+	s.DiskFreeBytes, s.DiskTotalBytes = bytesOf(disk.Bavail, disk.Bsize), bytesOf(disk.Blocks, disk.Bsize)
+	tables, err := a.Tables(ctx, true)
+	if err != nil {
+		return s, err
+	}
+	s.Rejects = map[string]int64{}
+	for _, t := range tables {
+		if owner, ok := strings.CutSuffix(t.Table, schema.RejectsSuffix); ok {
+			s.Rejects[owner] = t.Rows
+		}
+		s.TableBytes += t.Bytes
+	}
+	archived, err := a.archive().Usage()
+	if err != nil {
+		return s, err
+	}
+	s.ArchiveBytes = archived.Bytes
+	if s.ArchiveLagSeconds, err = a.lagBehind(ctx, archived.Last[stream.DiskPartition]); err != nil {
+		return s, err
+	}
+	committed, err := a.live().Position(ctx, stream.DiskPartition)
+	if err != nil {
+		return s, err
+	}
+	if s.LakeLagSeconds, err = a.lagBehind(ctx, committed); err != nil {
+		return s, err
+	}
+	if s.StreamBytes, err = a.stream().Bytes(); err != nil {
+		return s, err
+	}
+	s.Servers, err = a.reports()
+	return s, err
+}
+
+// bytesOf takes a block size in any of the types that systems have for it.
+func bytesOf[T int32 | uint32 | int64](blocks uint64, size T) int64 {
+	return int64(blocks) * int64(size)
+}
+
+// Status has the node's own report as it is now, even if a full disk keeps it from being published.
+func (n *Node) Status(ctx context.Context) (Status, error) {
+	s, err := n.App.Status(ctx)
+	s.Servers = slices.Insert(slices.DeleteFunc(s.Servers, func(r Report) bool { return r.PID == os.Getpid() }), 0, n.Report())
+	return s, err
+}
+
+// lagBehind is the age in seconds of the first event after a record, or 0 if there is none.
+func (a *App) lagBehind(ctx context.Context, done stream.Position) (float64, error) {
+	if last, err := a.stream().Last(ctx, stream.DiskPartition); err != nil || last <= done {
+		return 0, err
+	}
+	events, err := decode.NewReader(ctx, a.stream(), decode.EndOf(stream.DiskPartition, done))
+	if err != nil {
+		return 0, err
+	}
+	defer events.Close()
+	// The first poll may give only the record that is done, and another a loss.
+	var lag time.Duration
+	for polls := 0; polls < 3 && lag == 0; polls++ {
+		err := events.Poll(ctx, func(e decode.Event) error {
+			lag = max(lag, time.Since(e.Received))
+			return nil
+		})
+		if _, lost := errors.AsType[*stream.Loss](err); err != nil && !lost {
+			return 0, err
+		}
+	}
+	return lag.Seconds(), nil
+}

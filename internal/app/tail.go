@@ -1,0 +1,141 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"tarn/internal/decode"
+	"tarn/internal/query"
+	"tarn/internal/rawjson"
+	"tarn/internal/schema"
+	"tarn/internal/stream"
+)
+
+// Filter chooses live events. Each field that is set must hold.
+type Filter struct {
+	Table  string   `yaml:"table"`
+	App    string   `yaml:"app"`
+	Events []string `yaml:"events"`
+	// Where has a value for each of some paths into the event, such as properties.plan.
+	Where map[string]string `yaml:"where"`
+	// Rejects chooses what could not be decoded instead.
+	Rejects bool `yaml:"rejects"`
+}
+
+// Within narrows the filter to a scope, or refuses one that asks for more.
+func (f Filter) Within(scope query.Scope) (Filter, error) {
+	f.Table, f.App = strings.ToLower(cmp.Or(f.Table, scope.Table)), cmp.Or(f.App, scope.App)
+	switch {
+	case f.Table != "" && !scope.Shows(f.Table):
+		return f, fmt.Errorf("the table %q is %w", f.Table, query.ErrForbidden)
+	case scope.App != "" && f.App != scope.App:
+		return f, fmt.Errorf("the app %q is %w", f.App, query.ErrForbidden)
+	case f.Rejects && !scope.Rejects:
+		return f, fmt.Errorf("rejects are %w", query.ErrForbidden)
+	}
+	return f, nil
+}
+
+func (f Filter) passes(e decode.Event) bool {
+	if e.Table == schema.ProbeTable || f.Rejects != (e.Reason != "") ||
+		f.Table != "" && !strings.EqualFold(f.Table, e.Table) || f.App != "" && f.App != e.App ||
+		len(f.Events) > 0 && !slices.Contains(f.Events, valueAt(e.Data, "event")) {
+		return false
+	}
+	for path, value := range f.Where {
+		if valueAt(e.Data, path) != value {
+			return false
+		}
+	}
+	return true
+}
+
+// valueAt is the content of a text, the JSON of another value, or empty.
+func valueAt(value []byte, path string) string {
+	for name := range strings.SplitSeq(path, ".") {
+		value = rawjson.Member(value, `"`+name+`"`)
+	}
+	if rawjson.At(value, 0, '"') {
+		value = rawjson.Text(value)
+	}
+	return string(value)
+}
+
+// LiveEvent is an event as consumers get it. It has either Event, or Reason and Raw.
+type LiveEvent struct {
+	Position string          `json:"position"`
+	Received time.Time       `json:"received_at"`
+	Table    string          `json:"table"`
+	App      string          `json:"app"`
+	Event    json.RawMessage `json:"event,omitempty"`
+	Reason   string          `json:"reason,omitempty"`
+	Raw      string          `json:"raw,omitempty"`
+}
+
+// A Consumer takes live events.
+type Consumer struct {
+	// Event must not keep e.Event.
+	Event func(e LiveEvent) error
+	// Flush comes whenever the consumer has caught up, and between long runs. All events up to reached have been given.
+	Flush func(reached decode.Position) error
+}
+
+// flushInterval is how long events may keep coming before a consumer is flushed all the same.
+const flushInterval = 100 * time.Millisecond
+
+// The places to start that are no positions.
+const (
+	FromNow   = "now"
+	FromStart = "start" // of the archive
+)
+
+// TailPosition reads where a tail should start: after a position, FromStart or FromNow.
+func (a *App) TailPosition(ctx context.Context, from string) (decode.Position, error) {
+	last, err := a.stream().Last(ctx, stream.DiskPartition)
+	switch {
+	case err != nil:
+		return decode.Position{}, err
+	case from == FromStart:
+		return decode.Position{Partition: stream.DiskPartition}, nil
+	case from == FromNow:
+		return decode.EndOf(stream.DiskPartition, last), nil
+	}
+	after, err := decode.ParsePosition(from)
+	if err != nil {
+		return after, &Refusal{Invalid, err.Error()}
+	}
+	reader, err := a.stream().Read(ctx, after.Partition, after.Record)
+	if err != nil || after.Record > last {
+		return after, &Refusal{Invalid, fmt.Sprintf("%q is no position in this lake's stream", from)}
+	}
+	return after, reader.Close()
+}
+
+// Tail gives c the chosen events that follow a position, in order, until ctx ends or there is an error.
+func (a *App) Tail(ctx context.Context, filter Filter, after decode.Position, c Consumer) error {
+	var flushed time.Time
+	flush := func() error {
+		defer func() { flushed = time.Now() }()
+		return c.Flush(after)
+	}
+	return a.archive().Follow(ctx, a.stream(), after, func(e decode.Event) error {
+		if after = e.Position; filter.passes(e) {
+			live := LiveEvent{Position: after.String(), Received: e.Received, Table: e.Table, App: e.App, Event: e.Data}
+			if e.Reason != "" {
+				live.Event, live.Reason, live.Raw = nil, e.Reason, string(e.Data)
+			}
+			if err := c.Event(live); err != nil {
+				return err
+			}
+		}
+		if time.Since(flushed) >= flushInterval {
+			return flush()
+		}
+		return nil
+	}, flush)
+}

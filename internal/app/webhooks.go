@@ -1,0 +1,145 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"tarn/internal/decode"
+	"tarn/internal/storage"
+)
+
+const (
+	webhooksDir = "webhooks"
+	// A delivery stays below the body limits that receivers usually have.
+	maxDeliveryEvents = 500
+	maxDeliveryBytes  = 512 << 10
+	// saveInterval is about how much is delivered again after a crash.
+	saveInterval = time.Second
+)
+
+// A forwarder delivers events to one webhook, at least once and in order. It never gives up on one.
+type forwarder struct {
+	Webhook
+	name string
+	app  *App
+
+	delivered, failures atomic.Int64
+	// oldest is when the first event of the batch arrived, in Unix microseconds, or 0.
+	oldest atomic.Int64
+
+	batch       []LiveEvent
+	bytes       int
+	done, saved decode.Position
+	savedAt     time.Time
+}
+
+// newForwarder takes up the webhook's position. A new one starts with the next event.
+func (a *App) newForwarder(ctx context.Context, name string, hook Webhook) (*forwarder, error) {
+	f := &forwarder{Webhook: hook, name: name, app: a}
+	text, err := storage.ReadFile(a.lake.Local(), f.file())
+	if errors.Is(err, fs.ErrNotExist) {
+		if f.done, err = a.TailPosition(ctx, FromNow); err == nil {
+			err = f.save()
+		}
+	} else if err == nil {
+		f.done, err = decode.ParsePosition(string(text))
+		f.saved = f.done
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the position of the webhook %s: %w", name, err)
+	}
+	return f, nil
+}
+
+func (f *forwarder) file() string { return webhooksDir + "/" + f.name + ".position" }
+
+func (f *forwarder) save() error {
+	if f.done == f.saved {
+		return nil
+	}
+	store, draft := f.app.lake.Local(), f.file()+".draft"
+	f.savedAt = time.Now()
+	_ = store.Remove(draft) // a crash may have left one
+	if err := storage.WriteFile(store, draft, []byte(f.done.String())); err != nil {
+		return err
+	}
+	if err := store.Rename(draft, f.file()); err != nil {
+		return err
+	}
+	f.saved = f.done
+	return nil
+}
+
+// remember saves the position. Delivery goes on without: the worst is that more is repeated.
+func (f *forwarder) remember() {
+	if err := f.save(); err != nil {
+		slog.Warn("could not save a webhook's position", "webhook", f.name, "error", err)
+	}
+}
+
+func (f *forwarder) run(ctx context.Context) {
+	defer f.remember()
+	every(time.Second, "read the events of the webhook "+f.name, func(ctx context.Context) error {
+		f.batch, f.bytes = nil, 0
+		return f.app.Tail(ctx, f.Filter, f.done, Consumer{
+			Event: func(e LiveEvent) error { return f.add(ctx, e) },
+			Flush: func(reached decode.Position) error { return f.flush(ctx, reached) },
+		})
+	})(ctx)
+}
+
+func (f *forwarder) add(ctx context.Context, e LiveEvent) error {
+	f.oldest.CompareAndSwap(0, e.Received.UnixMicro())
+	e.Event = slices.Clone(e.Event)
+	f.batch, f.bytes = append(f.batch, e), f.bytes+len(e.Event)+len(e.Raw)
+	if len(f.batch) < maxDeliveryEvents && f.bytes < maxDeliveryBytes {
+		return nil
+	}
+	return f.deliver(ctx)
+}
+
+func (f *forwarder) flush(ctx context.Context, reached decode.Position) error {
+	if err := f.deliver(ctx); err != nil {
+		return err
+	}
+	if f.done = reached; time.Since(f.savedAt) >= saveInterval {
+		f.remember()
+	}
+	return nil
+}
+
+func (f *forwarder) deliver(ctx context.Context) error {
+	if len(f.batch) == 0 {
+		return nil
+	}
+	_, err := backoff.Retry(ctx,
+		func() (struct{}, error) { return struct{}{}, f.post(ctx, outbound, map[string]any{"events": f.batch}) },
+		backoff.WithMaxElapsedTime(0),
+		backoff.WithNotify(func(err error, pause time.Duration) {
+			f.failures.Add(1)
+			slog.Warn("a webhook failed", "webhook", f.name, "error", err, "retry_in", pause.Round(time.Millisecond))
+		}))
+	if err != nil {
+		return err
+	}
+	f.delivered.Add(int64(len(f.batch)))
+	f.batch, f.bytes = f.batch[:0], 0
+	f.oldest.Store(0)
+	return nil
+}
+
+func (f *forwarder) report() WebhookReport {
+	r := WebhookReport{Name: f.name, Delivered: f.delivered.Load(), Failures: f.failures.Load()}
+	if oldest := f.oldest.Load(); oldest != 0 {
+		r.LagSeconds = time.Since(time.UnixMicro(oldest)).Seconds()
+	}
+	return r
+}

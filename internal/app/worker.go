@@ -1,0 +1,142 @@
+package app
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"tarn/internal/audience"
+	"tarn/internal/engine"
+	"tarn/internal/lake"
+	"tarn/internal/query"
+	"tarn/internal/query/output"
+)
+
+// spillShare is how many times its memory a worker may spill, on the disk that the stream needs too.
+const spillShare = 4
+
+// A briefing is the first thing that a worker reads.
+type briefing struct {
+	Lake, Scratch string
+	Limits        QueryLimits
+}
+
+// A question has either SQL or Audience.
+type question struct {
+	Scope      query.Scope
+	SQL        *query.Request
+	Audience   *audience.Request
+	Definition []byte // the audience's
+}
+
+type answer struct {
+	JSON    []byte
+	Refusal *Refusal
+}
+
+// Work answers a server's questions, one at a time, until the server is gone. It takes the process for its own.
+func Work(in io.Reader, out io.Writer) error {
+	questions, answers := gob.NewDecoder(in), gob.NewEncoder(out)
+	var b briefing
+	if err := questions.Decode(&b); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+	go watchMemory(ctx, int64(b.Limits.Memory))
+	l, err := lake.Open(ctx, b.Lake)
+	if err != nil {
+		return err
+	}
+	memory := int64(b.Limits.Memory)
+	eng := engine.NewConfined(b.Scratch, engine.Confinement{Dir: l.TablesDir(), MemoryBytes: memory, SpillBytes: spillShare * memory})
+	a := &App{lake: l, engine: eng, audiences: audience.New(l, eng)}
+	defer os.RemoveAll(b.Scratch)
+	defer a.Close()
+
+	// Reading goes on during a question, so that one stops when its server dies.
+	asked := make(chan question)
+	go func() {
+		defer close(asked)
+		defer stop()
+		for q := (question{}); questions.Decode(&q) == nil; q = (question{}) {
+			asked <- q
+		}
+	}()
+	for q := range asked {
+		result := &boundedBuffer{limit: b.Limits.MaxResult}
+		var reply answer
+		if err := a.answer(ctx, q, result); err != nil {
+			reply.Refusal = RefusalOf(err, Invalid)
+		} else {
+			reply.JSON = result.content.Bytes()
+		}
+		if err := answers.Encode(reply); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *App) answer(ctx context.Context, q question, out io.Writer) error {
+	if q.SQL != nil {
+		q.SQL.Scope = &q.Scope
+		sink, err := output.New(output.JSON, out, io.Discard)
+		if err != nil {
+			return err
+		}
+		return a.SQL(ctx, *q.SQL, sink)
+	}
+	definition, err := audience.Parse(q.Definition)
+	if err != nil {
+		return err
+	}
+	if _, err := q.Scope.Open(ctx, a.lake, q.Audience.Table); err != nil {
+		return err
+	}
+	if err := confine(definition, q.Scope.App); err != nil {
+		return err
+	}
+	q.Audience.Definition = definition
+	result, err := a.AudienceSize(ctx, *q.Audience)
+	if err != nil {
+		return err
+	}
+	if q.Scope.App != "" {
+		result.Notes = []string{} // they speak of the whole table
+	}
+	return json.NewEncoder(out).Encode(result)
+}
+
+// confine makes every criterion ask for one app, unless that is empty.
+func confine(n *audience.Node, app string) (err error) {
+	if c := n.Criterion; c != nil && app != "" {
+		for _, named := range c.Apps {
+			if named.Text != app {
+				return fmt.Errorf("the app %q is %w", named.Text, query.ErrForbidden)
+			}
+		}
+		c.Apps = []audience.Scalar{{Text: app}}
+	}
+	for _, operand := range n.Operands {
+		err = errors.Join(err, confine(operand, app))
+	}
+	return err
+}
+
+type boundedBuffer struct {
+	content bytes.Buffer
+	limit   Size
+}
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if Size(b.content.Len()+len(p)) > b.limit {
+		return 0, &Refusal{OverLimit, fmt.Sprintf("the result is over %s: add a LIMIT, or use tarn sql --output", b.limit)}
+	}
+	return b.content.Write(p)
+}

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+
+	"tarn/internal/app"
+	"tarn/internal/query/output"
+	"tarn/internal/server"
+)
+
+type serveCommand struct {
+	Listen  string     `placeholder:"ADDR" help:"The address. The default is 127.0.0.1:8420, and port 0 takes a free one."`
+	Roles   []app.Role `default:"collect,ingest,query,jobs" enum:"collect,ingest,query,jobs" help:"What this process does."`
+	TLSCert string     `name:"tls-cert" and:"tls" placeholder:"FILE" help:"Serve HTTPS with this PEM certificate."`
+	TLSKey  string     `name:"tls-key" and:"tls" placeholder:"FILE" help:"The certificate's PEM key."`
+}
+
+func (c *serveCommand) Validate() error {
+	if len(c.Roles) == 0 {
+		return errors.New("--roles needs at least one role")
+	}
+	return nil
+}
+
+func (c *serveCommand) Run(ctx context.Context, g *globals) error {
+	settings, err := readSettings(g.Config)
+	if err != nil {
+		return err
+	}
+	settings.Listen = cmp.Or(c.Listen, settings.Listen, app.DefaultSettings().Listen) // an empty one would mean every interface
+	settings.TLS.Cert, settings.TLS.Key = cmp.Or(c.TLSCert, settings.TLS.Cert), cmp.Or(c.TLSKey, settings.TLS.Key)
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return g.with(ctx, app.Create, func(a *app.App) (err error) {
+		node, err := a.Start(ctx, c.Roles, settings, []string{self, "worker", "--config", os.DevNull})
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, node.Close()) }()
+		s, err := server.Listen(node, settings)
+		if err != nil {
+			return err
+		}
+		notef("listening on %s", s.URL)
+		if keys, err := a.Keys(ctx); err == nil && len(keys) == 0 {
+			notef("note: every request needs a key, and there is none: `tarn key create --role write` makes one")
+		}
+		if g.Format != output.Table {
+			if err := g.print(map[string]string{"url": s.URL}, []string{"url"}, []any{s.URL}); err != nil {
+				return err
+			}
+		}
+		return s.Serve(ctx)
+	})
+}
+
+// workerCommand is how a server starts the processes that run its queries.
+type workerCommand struct{}
+
+func (workerCommand) Run() error { return app.Work(os.Stdin, os.Stdout) }
