@@ -51,7 +51,6 @@ type clock struct {
 	epoch  *epoch
 	layout string
 	order  order
-	recent int // the written layout that fitted last
 }
 
 var errNoTime = errors.New("it is in no format that Tarn knows; --time-format can describe it")

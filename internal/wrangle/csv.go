@@ -178,7 +178,7 @@ func (w *Worker) csvRow(d *dialect, fields []*field, r csvRecord) error {
 		w.unescaped = append(slices.Grow(w.unescaped[:0], padding), cell...)
 		c := isText
 		if !f.isTime && len(bare) == len(cell) && (f.seen&isText == 0 || f.patience > 0) {
-			if c = looseClass(w.unescaped); f.seen&isText != 0 {
+			if c = looseClass(w.unescaped); c == isText {
 				f.patience--
 			}
 		}

@@ -20,6 +20,9 @@ func (r *Reader) openJSON(head []byte) {
 	head = bytes.TrimSpace(head)
 	firstLine, laterLines, _ := bytes.Cut(head, []byte("\n"))
 	firstLine = bytes.TrimSpace(firstLine)
+	if bytes.HasPrefix(firstLine, []byte("{")) && bytes.HasPrefix(laterLines, []byte("{")) && bytes.IndexByte(firstLine, '[') < 0 {
+		return // the usual case, told quickly for the sake of many small files
+	}
 	splitter := &documents{line: 1}
 	switch {
 	case bytes.HasPrefix(head, []byte("[")):

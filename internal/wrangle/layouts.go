@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -15,7 +17,7 @@ type writtenLayout struct {
 	swapped string
 }
 
-var writtenLayouts = func() (layouts []writtenLayout) {
+func writtenLayouts() (layouts []writtenLayout) {
 	var clocks []string
 	for _, clock := range []string{" 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM", " 3:04PM", "T15:04:05"} {
 		clocks = append(clocks, clock, clock+" Z07:00", clock+" Z0700", clock+"Z07:00", clock+"Z0700")
@@ -38,7 +40,39 @@ var writtenLayouts = func() (layouts []writtenLayout) {
 		layouts = append(layouts, writtenLayout{layout: layout})
 	}
 	return layouts
-}()
+}
+
+// layoutsByShape spares trying hundreds of layouts on each value, most of all on one that is no time.
+var layoutsByShape = sync.OnceValue(func() map[string][]writtenLayout {
+	byShape := map[string][]writtenLayout{}
+	for _, w := range writtenLayouts() {
+		for _, zone := range []*time.Location{time.UTC, time.FixedZone("CET", 3600)} {
+			if s := shape(time.Time{}.In(zone).Format(w.layout)); !slices.Contains(byShape[s], w) {
+				byShape[s] = append(byShape[s], w)
+			}
+		}
+	}
+	return byShape
+})
+
+// shape is a time's punctuation, with 0 for a number and a for a word. Signs, repeated spaces and fractions do not count.
+func shape(text string) string {
+	marks := make([]byte, 0, 32)
+	for _, c := range []byte(text) {
+		switch {
+		case isDigit(c):
+			c = '0'
+		case (c|0x20)-'a' < 26:
+			c = 'a'
+		case c == '+':
+			c = '-'
+		}
+		if len(marks) == 0 || marks[len(marks)-1] != c {
+			marks = append(marks, c)
+		}
+	}
+	return strings.Replace(string(marks), ":0.0", ":0", 1)
+}
 
 var (
 	// What adds nothing to a time: a weekday before it, and a zone's name after its offset.
@@ -56,12 +90,9 @@ func (c *clock) written(text string) (reading, error) {
 	if text = plainWords.Replace(strings.ToUpper(text)); !isDigit(text[0]) {
 		text = weekday.ReplaceAllString(text, "")
 	}
-	for i := range writtenLayouts {
-		at := (c.recent + i) % len(writtenLayouts)
-		w, r := writtenLayouts[at], reading{}
+	for _, w := range layoutsByShape()[shape(text)] {
 		micros, ok := c.parseLayout(w.layout, text)
 		if w.swapped == "" && ok {
-			c.recent = at
 			return reading{micros: micros}, nil
 		} else if w.swapped == "" {
 			continue
@@ -70,7 +101,7 @@ func (c *clock) written(text string) (reading, error) {
 		if !ok && !otherOK {
 			continue
 		}
-		c.recent = at
+		var r reading
 		ok, otherOK = ok && c.order&dayFirst != 0, otherOK && c.order&monthFirst != 0
 		switch {
 		case ok && otherOK && micros == other:
