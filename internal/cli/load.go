@@ -26,6 +26,7 @@ type loadCommand struct {
 	User  string   `group:"Roles" placeholder:"COL" help:"Column of the user id, or none to turn sketches off."`
 	App   string   `group:"Roles" placeholder:"COL" help:"Column of the app, or none."`
 	Event string   `group:"Roles" placeholder:"COL" help:"Column of the event's name, or none."`
+	ID    []string `group:"Roles" placeholder:"COL" help:"Columns that identify a row. A known id is a duplicate, or with other content is set aside."`
 	Index []string `group:"Roles" placeholder:"COL" help:"Attributes that get sketches, or none. By default Tarn picks up to eight."`
 
 	TimeFormat    string          `group:"Reading" placeholder:"F" help:"Format of the times: a pattern such as '%d.%m.%Y %H:%M', or dmy, mdy, days, excel, seconds, millis, micros or nanos."`
@@ -68,7 +69,7 @@ func (c *loadCommand) Run(ctx context.Context, g *globals) error {
 		return errors.New("there are no files in " + strings.Join(c.Paths, ", "))
 	}
 	request := ingest.Request{
-		Table: c.Table, Files: listing.Files, Roles: schema.Roles{Time: c.Time, User: c.User, App: c.App, Event: c.Event},
+		Table: c.Table, Files: listing.Files, Roles: schema.Roles{Time: c.Time, User: c.User, App: c.App, Event: c.Event, ID: strings.Join(c.ID, ",")},
 		Timezone: g.Timezone, Index: c.Index, Reading: c.reading(), DryRun: c.DryRun, Progress: &ingest.Progress{},
 	}
 	if slices.Equal(c.Index, []string{wrangle.NoColumn}) {
@@ -135,5 +136,9 @@ func printLoad(g *globals, r *ingest.Result) error {
 
 func describeRoles(roles schema.Roles) string {
 	none := func(column string) string { return cmp.Or(column, wrangle.NoColumn) }
-	return fmt.Sprintf("time=%s user=%s app=%s event=%s", none(roles.Time), none(roles.User), none(roles.App), none(roles.Event))
+	text := fmt.Sprintf("time=%s user=%s app=%s event=%s", none(roles.Time), none(roles.User), none(roles.App), none(roles.Event))
+	if roles.ID != "" {
+		text += " id=" + roles.ID
+	}
+	return text
 }

@@ -28,6 +28,7 @@ func (j *job) commit(ctx context.Context) (*Result, error) {
 	var files *written
 	var filesOf []*input
 	offered := false
+	defer j.ids.close()
 	table, err := j.lake.Commit(ctx, j.Table, func(t *lake.Table) (*lake.Change, error) {
 		offered = false // the last attempt, if any, has certainly failed
 		inputs, layout, err := j.fit(t)
@@ -43,7 +44,7 @@ func (j *job) commit(ctx context.Context) (*Result, error) {
 			for _, piece := range pieces {
 				j.Progress.ToWrite.Add(piece.Bytes)
 			}
-			if files, err = write(ctx, j.lake, j.Table, layout, pieces, j.workers, &j.Progress.Written); err != nil {
+			if files, err = write(ctx, j.lake, j.Table, layout, layout.Def, pieces, j.workers, &j.Progress.Written); err != nil {
 				return nil, err
 			}
 			filesOf = inputs
@@ -60,7 +61,11 @@ func (j *job) commit(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result.noteUpkeep(files.sketches.Commit(ctx, table, files.files))
+	// The sketch files can then reuse the spool's memory, which is quicker than any other.
+	_ = j.wrangler.Close()
+	if j.ids.committed(ctx, table); !j.ids.dropped() { // else they have seen too much, and are made from the table
+		result.noteUpkeep(files.sketches.Commit(ctx, table, files.files))
+	}
 	return result, nil
 }
 
@@ -69,6 +74,9 @@ func (j *job) change(ctx context.Context, t *lake.Table, inputs []*input, layout
 	def := files.definition(layout.Def, j.def)
 	if result.setDefinition(def, files.misfits); !reflect.DeepEqual(def, j.def) {
 		change.Def = def
+	}
+	if err := j.dropRepeats(ctx, t, inputs, files, change, result); err != nil {
+		return nil, err
 	}
 	if result.Replaced, err = changeStored(ctx, j.engine, t, def, replacedPaths(inputs), change, j.workers); err != nil {
 		return nil, err

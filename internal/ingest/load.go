@@ -64,6 +64,7 @@ type job struct {
 	reading  string
 	wrangler *wrangle.Wrangler
 	inputs   []*input
+	ids      idCheck
 
 	// The table as it was last seen. def is nil if the load is to define it.
 	def    *schema.Table
@@ -140,11 +141,13 @@ func (j *job) look(t *lake.Table) (err error) {
 	j.def = t.Def
 	for _, role := range []struct{ name, given, stored string }{
 		{"time", j.Roles.Time, j.def.Roles.Time}, {"user", j.Roles.User, j.def.Roles.User},
-		{"app", j.Roles.App, j.def.Roles.App}, {"event", j.Roles.Event, j.def.Roles.Event},
+		{"app", j.Roles.App, j.def.Roles.App}, {"event", j.Roles.Event, j.def.Roles.Event}, {"id", j.Roles.ID, j.def.Roles.ID},
 	} {
 		stored, given := cmp.Or(role.stored, wrangle.NoColumn), role.given
 		if c, err := j.def.Column(given); err == nil && given != wrangle.NoColumn {
 			given = c.Name
+		} else if names, _ := wrangle.IDRole(j.def, given); role.name == "id" && names != "" {
+			given = names
 		}
 		if role.given != "" && given != stored {
 			return fmt.Errorf("--%s %s contradicts the table %s, whose %[1]s is %[4]s: leave the flag out, or load into another table",

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"tarn/internal/lake"
@@ -25,7 +26,7 @@ func (j *job) commitRejects(ctx context.Context, inputs []*input, notes map[stri
 				stored = done.last(in.file.Path)
 				known = stored.Hash == in.entry.Hash && stored.Reading == in.entry.Reading && !stored.Appended
 			}
-			if rejected, _ := in.origin.Rejected(); !known && (rejected > 0 || in.entry.Replaces && stored.Path != "") {
+			if rejected, _ := in.origin.Rejected(); !known && (rejected > 0 || j.ids.clashed() || in.entry.Replaces && stored.Path != "") {
 				due = append(due, in)
 			}
 		}
@@ -34,12 +35,16 @@ func (j *job) commitRejects(ctx context.Context, inputs []*input, notes map[stri
 		}
 		layout := j.wrangler.RejectsLayout()
 		j.omitAllBut(layout, due)
-		w, err := write(ctx, j.lake, name, layout, j.wrangler.RejectedPieces(), j.workers, new(atomic.Int64))
+		w, err := write(ctx, j.lake, name, layout, layout.Def, j.wrangler.RejectedPieces(), j.workers, new(atomic.Int64))
 		if err != nil {
 			return nil, err
 		}
 		defer w.sketches.Close()
-		change := &lake.Change{Action: action(due), Undoable: true, Add: w.files, Notes: notes}
+		clashes, err := j.writeClashes(ctx, due)
+		if err != nil {
+			return nil, err
+		}
+		change := &lake.Change{Action: action(due), Undoable: true, Add: slices.Concat(w.files, clashes), Notes: notes}
 		if t == nil {
 			change.Def = wrangle.RejectsDef()
 		}

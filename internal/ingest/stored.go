@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -32,12 +31,11 @@ func changeStored(ctx context.Context, eng *engine.Engine, t *lake.Table, def *s
 	widened := slices.DeleteFunc(slices.Clone(t.Def.Columns), func(c schema.Column) bool {
 		return def.Columns[def.Index(c.Name)].ID == c.ID
 	})
-	var literals []string
 	var values []lake.Value
 	for _, path := range replaced {
-		literals, values = append(literals, engine.Literal(path)), append(values, lake.Value{Text: path})
+		values = append(values, lake.Value{Text: path})
 	}
-	isReplaced := engine.Ident(schema.SourceColumn) + " IN (" + strings.Join(literals, ", ") + ")"
+	isReplaced := isFrom(replaced)
 	mayHoldReplaced := map[*lake.File]bool{}
 	for _, f := range t.Prune(lake.In(t.Def.Columns[t.Def.Index(schema.SourceColumn)], values...)) {
 		mayHoldReplaced[f] = true

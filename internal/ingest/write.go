@@ -27,9 +27,9 @@ type written struct {
 	sketches *derive.SketchBuilder
 }
 
-// write is the second pass: each piece becomes a file.
-func write(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layout, pieces []wrangle.Piece, workers int, done *atomic.Int64) (*written, error) {
-	sketches, err := derive.NewSketchBuilder(l, table, layout.Def)
+// write is the second pass: each piece becomes a file. sketched is the layout's definition, or one without roles for no sketches.
+func write(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layout, sketched *schema.Table, pieces []wrangle.Piece, workers int, done *atomic.Int64) (*written, error) {
+	sketches, err := derive.NewSketchBuilder(l, table, sketched)
 	if err != nil {
 		return nil, err
 	}
@@ -68,11 +68,7 @@ func write(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layo
 			return nil
 		})
 	}
-	err = converters.Wait()
-	if err == nil {
-		err = sketches.Finish(context.WithoutCancel(ctx)) // Wait has ended ctx
-	}
-	if err = errors.Join(err, closers.Wait()); err != nil {
+	if err = errors.Join(converters.Wait(), closers.Wait()); err != nil {
 		w.discard(l)
 		return nil, err
 	}

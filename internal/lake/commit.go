@@ -105,6 +105,7 @@ func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, chang
 	} else if base.CurrentSnapshot() != nil {
 		w.parent = &current.SnapshotID
 	}
+	w.mergeAll = change.Action == SettleAction
 	removed, err := l.checkFiles(current, change)
 	if err != nil {
 		return err
@@ -123,7 +124,7 @@ func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, chang
 			TimestampMs: max(time.Now().UnixMilli(), base.LastUpdatedMillis()), SchemaID: &w.schema.ID,
 		}),
 		table.NewSetSnapshotRefUpdate(table.MainBranch, id, table.BranchRef, 0, 0, 0))
-	if expired := expiredSnapshots(base); len(expired) > 0 {
+	if expired := current.expired(base, change); len(expired) > 0 {
 		updates = append(updates, table.NewRemoveSnapshotsUpdate(expired, false))
 	}
 	c, err := l.catalog()

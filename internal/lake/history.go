@@ -47,6 +47,10 @@ func summarize(current *Table, change *Change, removed map[string]bool) (*table.
 		*gain += f.Rows
 	}
 	for _, f := range change.Add {
+		if f.isDelete() && slices.ContainsFunc(change.Add, func(own *File) bool { return own.Name == f.target }) {
+			added -= f.Rows // those rows never were in the table
+			continue
+		}
 		count(f, &added, &dropped)
 		if !f.isDelete() {
 			records += f.Rows

@@ -92,6 +92,7 @@ type snapshotWriter struct {
 	parent   *int64
 	schema   *iceberg.Schema
 	spec     iceberg.PartitionSpec
+	mergeAll bool // the small manifests, however few
 }
 
 // write returns the location of a manifest list that has the old manifests' files, less removed and plus added.
@@ -107,7 +108,7 @@ func (w *snapshotWriter) write(old []*manifest, added []*File, removed map[strin
 		}
 		var carried []*File
 		for _, m := range own {
-			merge := small >= maxSmallManifests && len(m.files) < fullManifest
+			merge := (w.mergeAll || small >= maxSmallManifests) && len(m.files) < fullManifest
 			if merge || slices.ContainsFunc(m.files, func(f *File) bool { return removed[f.Name] }) {
 				carried = append(carried, m.files...)
 			} else {

@@ -41,11 +41,16 @@ func (l *Lake) Sweep(ctx context.Context, now time.Time) (int, error) {
 			unreferenced = append(unreferenced, entry.Name)
 		}
 	}
-	due, err := l.db.Condemn(ctx, unreferenced, now)
+	due, err := l.db.Condemn(ctx, unreferenced, isMetadata, now)
 	if err != nil {
 		return 0, err
 	}
 	return len(due), l.removeAll(due)
+}
+
+// isMetadata picks what every commit leaves behind, and no query reads once it has its table.
+func isMetadata(name string) bool {
+	return strings.HasSuffix(name, ".metadata.json") || strings.HasSuffix(name, ".avro")
 }
 
 func (l *Lake) removeAll(names []string) error {
@@ -117,9 +122,12 @@ func (l *Lake) Drop(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if err := l.db.SetDropped(ctx, name, time.Now()); err != nil {
+		return err
+	}
 	if err := c.DropTable(ctx, table.Identifier{namespace, name}); err != nil {
 		return err
 	}
 	l.cache.Delete(name)
-	return l.removeAll(slices.Collect(maps.Keys(referenced)))
+	return errors.Join(l.removeAll(slices.Collect(maps.Keys(referenced))), l.dropIDs(name))
 }

@@ -40,6 +40,9 @@ func (t *Table) inverse(commit Snapshot) (*Change, error) {
 	if err := json.Unmarshal([]byte(commit.restore), &change.Properties); err != nil {
 		return nil, err
 	}
+	if commit.RowsRemoved > 0 {
+		change.Properties[restoredProperty] = fmt.Sprint(t.Sequence())
+	}
 	snapshot := t.metadata.SnapshotByID(commit.ID)
 	parent := t.parent(snapshot)
 	if parent == nil && snapshot.ParentSnapshotID != nil {

@@ -59,3 +59,17 @@ const (
 	// MaxHeaderBytes bounds a request's line and headers, and so a pixel's event. Each connection has such a buffer.
 	MaxHeaderBytes = 8 << 10
 )
+
+// The limits on audiences. docs/audiences.md states them for users.
+const (
+	// MaxCriteria bounds the reads that one definition can ask for, with its saved audiences and steps.
+	MaxCriteria = 1000
+	// MaxLevels bounds the nesting of a definition, and with it the stack.
+	MaxLevels = 64
+	// MaxParts bounds a breakdown. It holds the days of two years.
+	MaxParts = 1000
+	// MaxCohorts bounds a retention grid, which grows with their square. It holds the weeks of two years.
+	MaxCohorts = 120
+	// AudienceCacheBytes bounds the sketches and answers that a process keeps. Each query process of a server has its own.
+	AudienceCacheBytes = 64 << 20
+)

@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 	_ "time/tzdata" // zones must not depend on the machine
 )
@@ -19,7 +20,12 @@ type Roles struct {
 	User  string `json:"user,omitempty"`
 	App   string `json:"app,omitempty"`
 	Event string `json:"event,omitempty"`
+	// ID names the columns that identify a row within its app, separated by commas.
+	ID string `json:"id,omitempty"`
 }
+
+// IDs lists the columns of the id.
+func (r Roles) IDs() []string { return strings.FieldsFunc(r.ID, func(c rune) bool { return c == ',' }) }
 
 // Table is the definition of a table.
 type Table struct {

@@ -16,7 +16,9 @@ const (
 	// leaseRenewal is also the age at which a lease is first written down. Grace covers shorter work, so a quick query
 	// writes nothing.
 	leaseRenewal = time.Minute
-	leaseExpiry  = 10 * leaseRenewal
+	// briefGrace is for files that are read only when a table is opened. It is long enough for a lease to be written down.
+	briefGrace  = 2 * leaseRenewal
+	leaseExpiry = 10 * leaseRenewal
 )
 
 // Lease keeps every file that is referenced now, or written from now on, until release is called.
@@ -63,8 +65,8 @@ func (db *DB) SweepDue(ctx context.Context, now time.Time, interval time.Duratio
 }
 
 // Condemn records that exactly these files are unreferenced, and returns those that have been so for the grace
-// period and since before every live lease began.
-func (db *DB) Condemn(ctx context.Context, unreferenced []string, now time.Time) (due []string, err error) {
+// period and since before every live lease began. For the files that brief picks, the period is minutes.
+func (db *DB) Condemn(ctx context.Context, unreferenced []string, brief func(string) bool, now time.Time) (due []string, err error) {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -77,7 +79,7 @@ func (db *DB) Condemn(ctx context.Context, unreferenced []string, now time.Time)
 	if err := tx.QueryRowContext(ctx, `SELECT min(started_at) FROM tarn_leases`).Scan(&oldest); err != nil {
 		return nil, err
 	}
-	cutoff := now.Add(-Grace).Unix()
+	cutoff := now.Add(-briefGrace).Unix()
 	if oldest.Valid {
 		cutoff = min(cutoff, oldest.Int64-1)
 	}
@@ -90,7 +92,7 @@ func (db *DB) Condemn(ctx context.Context, unreferenced []string, now time.Time)
 		if !ok {
 			since = now.Unix()
 		}
-		if since <= cutoff {
+		if since <= cutoff && (brief(name) || since <= now.Add(-Grace).Unix()) {
 			due = append(due, name)
 		}
 		if _, err := tx.ExecContext(ctx, `INSERT INTO tarn_unreferenced VALUES (?, ?)`, name, since); err != nil {

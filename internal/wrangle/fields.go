@@ -67,7 +67,7 @@ type field struct {
 	spelling string
 	example  string
 	isTime   bool
-	patience int // how many more CSV fields to classify once one was text
+	patience int // how many more CSV fields may be text before the rest are taken for text unseen
 }
 
 // presence is shared by the spellings of one name, to notice when a record has several.
@@ -121,7 +121,10 @@ func label(spelling string) string {
 // admit finds the slot of a field at its first value. It returns the worker's one field for that slot.
 func (w *Worker) admit(f *field) *field {
 	name := schema.ColumnName(label(f.spelling))
-	if f.slot = w.wrangler.registry.admit(f.spelling, name); f.slot == extraSlot {
+	if f.slot = extraSlot; w.feed == nil || w.feed.affords(f.spelling, name) {
+		f.slot = w.wrangler.registry.admit(f.spelling, name)
+	}
+	if f.slot == extraSlot {
 		f.name = &presence{}
 		return f
 	}

@@ -65,14 +65,17 @@ func (w *Wrangler) Fit(target Target) (*Layout, error) {
 		if l.Def.Roles, err = chooseRoles(l.Def, target.Roles); err != nil {
 			return nil, err
 		}
-		roles := l.Def.Roles
-		l.Def.Sort = slices.DeleteFunc([]string{roles.App, roles.Event, roles.Time}, func(name string) bool { return name == "" })
+		l.Def.Sort = sortOf(l.Def.Roles)
 	}
 	if err := l.chooseTypes(target); err != nil {
 		return nil, err
 	}
 	l.Def.Columns = append(l.Def.Columns, extraColumn, sourceColumn)
 	return l, nil
+}
+
+func sortOf(roles schema.Roles) []string {
+	return slices.DeleteFunc([]string{roles.App, roles.Event, roles.Time}, func(name string) bool { return name == "" })
 }
 
 // placeSlots gives each field its column, and adds the columns that are missing. Spellings of one name share a column
@@ -152,7 +155,7 @@ func (l *Layout) chooseTypes(target Target) error {
 		switch {
 		case c.Name == roles.Time:
 			c.Type = schema.Timestamp
-		case c.Name == roles.User || c.Name == roles.App || c.Name == roles.Event:
+		case c.Name == roles.User || c.Name == roles.App || c.Name == roles.Event || slices.Contains(roles.IDs(), c.Name):
 			c.Type = schema.Text
 		case old == schema.Long || old == schema.Double || old == schema.Unknown:
 			if old != schema.Unknown || r.seen&^(numbers|isNull|isMissing) == 0 {

@@ -52,6 +52,9 @@ func (o *Origin) Rejected() (count int64, first string) {
 	return o.rejected, fmt.Sprintf("%s:%d: %s", o.Name, o.firstReject, o.firstReason)
 }
 
+// HasRejects reports whether any row was set aside.
+func (o *Origin) HasRejects() bool { return o.rejected > 0 }
+
 // Lines is how many lines a later read of the file, once it has grown, must skip. A last line that has no end and
 // was rejected may still be being written, so it does not count; open says that such a line was loaded.
 func (o *Origin) Lines() (lines int64, open bool) {

@@ -62,6 +62,10 @@ func chooseRoles(def *schema.Table, given schema.Roles) (schema.Roles, error) {
 		*choice.column = column.Name
 		free = slices.DeleteFunc(free, func(name string) bool { return name == column.Name })
 	}
+	var err error
+	if roles.ID, err = IDRole(def, given.ID); err != nil {
+		return roles, fmt.Errorf("--id: %w", err)
+	}
 	var problems []error
 	for _, choice := range choices {
 		var err error
@@ -74,6 +78,23 @@ func chooseRoles(def *schema.Table, given schema.Roles) (schema.Roles, error) {
 		problems = append(problems, err)
 	}
 	return roles, errors.Join(problems...)
+}
+
+// IDRole is the role for a choice of columns in any spelling and order. They may have other roles too.
+func IDRole(def *schema.Table, given string) (string, error) {
+	if given == NoColumn {
+		return "", nil
+	}
+	names := schema.Roles{ID: given}.IDs()
+	for i, spelling := range names {
+		column, err := def.Column(spelling)
+		if err != nil {
+			return "", err
+		}
+		names[i] = column.Name
+	}
+	slices.Sort(names)
+	return strings.Join(slices.Compact(names), ","), nil
 }
 
 // isTimeName reports whether a key may be the time of the record that has it.
@@ -94,7 +115,7 @@ type tally struct {
 	written       bool // not just a number
 }
 
-const sampledValues = 50
+const sampledValues = 100
 
 func (s *sampler) note(f *field, k kind, c class, value []byte) {
 	name := schema.ColumnName(label(f.spelling))

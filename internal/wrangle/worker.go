@@ -34,6 +34,7 @@ type Worker struct {
 
 	unescaped, compact []byte
 	sampler            *sampler
+	feed               *Feed // nil unless the rows are live
 	csv                *bufio.Reader
 }
 
@@ -129,7 +130,9 @@ func (w *Worker) finish(line int64, raw func() []byte) error {
 		w.put(w.child(&w.path, []byte(column.Name)), kindString, isText, []byte(column.Value))
 	}
 	var r reading
-	if w.time != "" {
+	if w.feed != nil {
+		r.micros = w.feed.finish()
+	} else if w.time != "" {
 		if w.timeField == nil {
 			return w.reject(line, raw(), fmt.Sprintf("no time: the field %s is missing or empty", w.time))
 		}

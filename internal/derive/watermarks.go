@@ -1,0 +1,32 @@
+package derive
+
+import (
+	"context"
+
+	"tarn/internal/lake"
+)
+
+// Watermarks gives, for each partition of a table, the commits that its derived data has come to.
+func Watermarks(ctx context.Context, l *lake.Lake, source *lake.Table) (func(partition int32) []int64, error) {
+	marks := map[int32][]int64{}
+	of := func(partition int32) []int64 { return marks[partition] }
+	if source.Def.Roles.User == "" {
+		return of, nil
+	}
+	_, states, err := findTables(ctx, l, source.Name)
+	if err != nil {
+		return nil, err
+	}
+	r, err := newRecipe(source.Def)
+	if err != nil {
+		return nil, err
+	}
+	for table, target := range r.targets(source.Name, source.UUID) {
+		for _, month := range coveredPartitions(states[table]) {
+			for partition, watermark := range target.Coverage(states[table], month) {
+				marks[partition] = append(marks[partition], watermark.Sequence)
+			}
+		}
+	}
+	return of, nil
+}

@@ -1,0 +1,235 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"tarn/internal/engine"
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+	"tarn/internal/wrangle"
+)
+
+// Counts say what became of events.
+type Counts struct {
+	Rows       int64 `json:"rows"`
+	Rejected   int64 `json:"rejected"`
+	Duplicates int64 `json:"duplicates"`
+}
+
+func (c *Counts) add(other Counts) {
+	c.Rows, c.Rejected, c.Duplicates = c.Rows+other.Rows, c.Rejected+other.Rejected, c.Duplicates+other.Duplicates
+}
+
+// A route is how records reach a table: live, or by a replay.
+type route interface {
+	// due picks the records that a state of a table or of its rejects lacks. The state may be nil.
+	due(ctx context.Context, t *lake.Table, records []*record) ([]*record, error)
+	// change starts the commit of some records.
+	change(records []*record) *lake.Change
+}
+
+// delivery is one commit of records to one table, and before it that of their rejects.
+type delivery struct {
+	lake    *lake.Lake
+	engine  *engine.Engine
+	route   route
+	table   string
+	records []*record
+	// patience is how long to wait for the table's turn.
+	patience time.Duration
+
+	counts Counts
+	sieve  *sieve
+}
+
+func (d *delivery) run(ctx context.Context) (counts Counts, err error) {
+	defer func() {
+		// Whatever one table's events set off, the others go on, and these stay in the stream.
+		if failure := recover(); failure != nil {
+			err = fmt.Errorf("internal error: %v", failure)
+		}
+	}()
+	defer d.lake.Lease()()
+	turn := d.lake.Turn(d.table)
+	defer turn.Release()
+	defer func() { d.sieve.close() }()
+	t, err := d.lake.Commit(ctx, d.table, func(t *lake.Table) (*lake.Change, error) {
+		if d.sieve.close(); d.sieve != nil { // the last attempt has certainly failed
+			d.lake.Discard(slices.Concat(d.sieve.add, d.sieve.unused)...)
+		}
+		d.sieve, d.counts = nil, Counts{Rejected: d.counts.Rejected}
+		waiting, stop := context.WithTimeout(ctx, d.patience)
+		defer stop()
+		if err := turn.Take(waiting); err != nil {
+			return nil, err
+		}
+		return d.plan(ctx, t)
+	})
+	if err != nil {
+		return Counts{Rejected: d.counts.Rejected}, err
+	}
+	d.sieve.committed(t)
+	return d.counts, nil
+}
+
+func (d *delivery) plan(ctx context.Context, t *lake.Table) (*lake.Change, error) {
+	records, err := d.route.due(ctx, t, d.records)
+	if err != nil || len(records) == 0 {
+		return nil, err
+	}
+	def, err := d.definition(t, records)
+	if err != nil {
+		return nil, err
+	}
+	w, err := wrangle.New(wrangle.Options{Reading: wrangle.Reading{Zone: def.Timezone}, Def: def, Workers: 4, ScratchDir: d.lake.ScratchDir()})
+	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	feed, err := w.NewFeed()
+	if err != nil {
+		return nil, err
+	}
+	used, origins := readUsage(t, records[0].Received), map[*record]*wrangle.Origin{}
+	var rows int64
+	for _, r := range records {
+		if origins[r], err = feed.Add(&r.Record, used.of(r.App)); err != nil {
+			return nil, err
+		}
+		rows += origins[r].Rows()
+	}
+	layout, err := feed.Fit(t.LastColumnID())
+	if err != nil {
+		return nil, err
+	}
+	if err := d.commitRejects(ctx, w, records, origins); err != nil || rows == 0 {
+		return nil, err
+	}
+	if err := chooseLiveIndexed(t, layout, rows); err != nil {
+		return nil, err
+	}
+	files, err := writeRows(ctx, d.lake, d.table, layout, w.Pieces())
+	if err != nil {
+		return nil, err
+	}
+	change := d.route.change(records)
+	change.Add, d.counts.Rows = files.files, rows
+	var old *schema.Table
+	if t != nil {
+		old = t.Def
+	}
+	if def := files.definition(layout.Def, old); !reflect.DeepEqual(def, old) {
+		change.Def = def
+	}
+	if err := used.record(change); err != nil {
+		return nil, err
+	}
+	if err := d.dropRetries(ctx, t, records, files, change); err != nil {
+		files.discard(d.lake)
+		return nil, err
+	}
+	return change, nil
+}
+
+// definition is the table's, or what a new one starts from.
+func (d *delivery) definition(t *lake.Table, records []*record) (*schema.Table, error) {
+	const sampleBytes = 1 << 20
+	switch {
+	case t != nil:
+		return t.Def, nil
+	case slices.ContainsFunc(records, func(r *record) bool { return r.Tracking && len(r.Lines) > 0 }):
+		return wrangle.TrackingDef(), nil
+	}
+	var sample []byte
+	for i := 0; i < len(records) && len(sample) < sampleBytes; i++ {
+		sample = append(sample, records[i].Lines...)
+	}
+	return wrangle.RowsDef(sample, d.lake.ScratchDir())
+}
+
+// chooseLiveIndexed picks the attributes with sketches from the first batch that shows any, or one that dwarfs the table.
+func chooseLiveIndexed(t *lake.Table, layout *wrangle.Layout, rows int64) (err error) {
+	const fewest = 100
+	if def := layout.Def; def.Roles.User != "" && !def.IndexChosen && rows >= fewest && (len(def.Indexed) == 0 || rows >= 10*t.Rows()) {
+		def.Indexed, err = layout.Attributes()
+	}
+	return err
+}
+
+// writeRows is write without sketches, which follow later.
+func writeRows(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layout, pieces []wrangle.Piece) (*written, error) {
+	return write(ctx, l, table, layout, &schema.Table{}, pieces, 1, new(atomic.Int64))
+}
+
+func (d *delivery) dropRetries(ctx context.Context, t *lake.Table, records []*record, files *written, change *lake.Change) (err error) {
+	def, key := files.def, keyOf(files.def)
+	tracking := slices.ContainsFunc(records, func(r *record) bool { return r.Tracking })
+	if len(key.ID) == 0 && tracking { // the table was made by a load
+		key = keyOf(wrangle.TrackingDef())
+	}
+	if len(key.ID) == 0 || def.Index(key.ID[0]) < 0 || key.App != "" && def.Index(key.App) < 0 {
+		return nil
+	}
+	if d.sieve, err = newSieve(ctx, d.lake, d.engine, d.table, files, key); err != nil {
+		return err
+	}
+	s := d.sieve
+	s.earlier = engine.Ident(schema.SourceColumn)
+	if tracking {
+		s.since = records[0].Received.Add(-schema.RetryWindow)
+		if t != nil && slices.ContainsFunc(t.Def.Columns, func(c schema.Column) bool { return c.Name == wrangle.ReceivedColumn && c.Type == schema.Timestamp }) {
+			s.counts = fmt.Sprintf(" AND coalesce(epoch_us(%s) >= %d, true)", wrangle.ReceivedColumn, s.since.UnixMicro())
+		}
+	}
+	if err := s.sift(ctx, t); err != nil {
+		return err
+	}
+	change.Add, d.counts.Rows, d.counts.Duplicates = s.add, d.counts.Rows-s.duplicates, s.duplicates
+	return nil
+}
+
+// commitRejects comes before the rows, and has positions of its own, so a redo loses none and doubles none.
+func (d *delivery) commitRejects(ctx context.Context, w *wrangle.Wrangler, records []*record, origins map[*record]*wrangle.Origin) error {
+	records = slices.DeleteFunc(slices.Clone(records), func(r *record) bool { return !origins[r].HasRejects() })
+	if len(records) == 0 {
+		return nil
+	}
+	name := d.table + schema.RejectsSuffix
+	var rejected int64
+	_, err := d.lake.Commit(ctx, name, func(t *lake.Table) (*lake.Change, error) {
+		rejected = 0
+		due, err := d.route.due(ctx, t, records)
+		if err != nil || len(due) == 0 {
+			return nil, err
+		}
+		layout, omitted := w.RejectsLayout(), maps.Clone(origins)
+		for _, r := range due {
+			delete(omitted, r)
+		}
+		for _, origin := range omitted {
+			layout.Omit(origin)
+		}
+		files, err := writeRows(ctx, d.lake, name, layout, w.RejectedPieces())
+		if err != nil {
+			return nil, err
+		}
+		change := d.route.change(due)
+		if change.Add = files.files; t == nil {
+			change.Def = layout.Def
+		}
+		for _, f := range files.files {
+			rejected += f.Rows
+		}
+		return change, nil
+	})
+	if err == nil {
+		d.counts.Rejected += rejected
+	}
+	return err
+}

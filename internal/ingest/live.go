@@ -1,0 +1,154 @@
+package ingest
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"tarn/internal/engine"
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+	"tarn/internal/stream"
+)
+
+const (
+	// LiveAction names the commits of live events in a table's history.
+	LiveAction = "ingest"
+)
+
+// Live brings a stream's events into their tables, exactly once. Several may work on one lake at once.
+type Live struct {
+	// Interval is how long events are gathered for a commit. Set it before Run.
+	Interval time.Duration
+
+	lake   *lake.Lake
+	engine *engine.Engine
+	source stream.Source
+
+	mu      sync.Mutex
+	tables  map[string]Counts
+	stats   LiveStats
+	waiting map[*batch]time.Time // the batches in hand, and when their first events arrived
+	stalls  map[place]stall
+}
+
+// LiveStats are counted from the start of the process.
+type LiveStats struct {
+	Counts
+	Tables map[string]Counts `json:"tables"`
+	// Commits and Failures count the attempts to bring a batch into a table.
+	Commits  int64 `json:"commits"`
+	Failures int64 `json:"failures"`
+	// Losses counts the stretches of the stream that were damaged or gone.
+	Losses int64 `json:"losses"`
+	// Lag is the age of the oldest event that has been read and is not committed.
+	Lag time.Duration `json:"-"`
+	// Stalled has the last error of each table that is behind the others. Its events wait in the stream.
+	Stalled map[string]string `json:"stalled,omitempty"`
+}
+
+// NewLive returns an ingester that starts where the lake has come to.
+func NewLive(l *lake.Lake, eng *engine.Engine, source stream.Source) *Live {
+	return &Live{
+		Interval: time.Second, lake: l, engine: eng, source: source,
+		tables: map[string]Counts{}, waiting: map[*batch]time.Time{}, stalls: map[place]stall{},
+	}
+}
+
+// Run ingests until ctx ends. It then commits what the stream holds, for a few seconds at most, and returns nil.
+// Once it has started, it reports trouble to the log and in Stats, and keeps trying.
+func (l *Live) Run(ctx context.Context) error {
+	return l.follow(context.WithoutCancel(ctx), ctx.Done(), drainTime)
+}
+
+// CatchUp ingests what the stream holds now, and returns. A table that fails is in Stats.
+func (l *Live) CatchUp(ctx context.Context) error {
+	now := make(chan struct{})
+	close(now)
+	return l.follow(ctx, now, 0)
+}
+
+func (l *Live) follow(ctx context.Context, stop <-chan struct{}, drain time.Duration) error {
+	partitions, err := l.source.Partitions(ctx)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, partition := range partitions {
+		group.Go(func() error { return (&follower{Live: l, partition: partition}).run(ctx, stop, drain) })
+	}
+	return group.Wait()
+}
+
+// Position is the last record up to which every table has its events, or empty. It is durable, so the stream may be
+// trimmed up to it. Any process can ask, without Run.
+func (l *Live) Position(ctx context.Context, partition string) (stream.Position, error) {
+	position, err := l.lake.DB().Ingested(ctx, partition)
+	return stream.Position(position), err
+}
+
+// Stats may be called at any time.
+func (l *Live) Stats() LiveStats {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	stats := l.stats
+	stats.Tables, stats.Stalled = maps.Clone(l.tables), map[string]string{}
+	for table, counts := range l.tables {
+		if table != schema.ProbeTable {
+			stats.add(counts)
+		}
+	}
+	arrivals := slices.Collect(maps.Values(l.waiting))
+	for at, s := range l.stalls {
+		stats.Stalled[at.table], arrivals = s.err.Error(), append(arrivals, s.since)
+	}
+	for _, arrival := range arrivals {
+		stats.Lag = max(stats.Lag, time.Since(arrival))
+	}
+	return stats
+}
+
+// Behind reports whether events arrive faster than they are committed, so that other work should wait.
+func (l *Live) Behind() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.ContainsFunc(slices.Collect(maps.Values(l.waiting)), func(arrival time.Time) bool { return time.Since(arrival) > 3*l.Interval })
+}
+
+func (l *Live) locked(do func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	do()
+}
+
+// liveRoute knows a table's progress by a property, which a commit carries with the rows.
+type liveRoute struct {
+	lake      *lake.Lake
+	partition string
+	table     string
+}
+
+func offsetProperty(partition string) string { return "tarn.offset." + partition }
+
+func offsetOf(t *lake.Table, partition string) stream.Position {
+	if t == nil {
+		return ""
+	}
+	return stream.Position(t.Properties[offsetProperty(partition)])
+}
+
+func (r liveRoute) due(ctx context.Context, t *lake.Table, records []*record) ([]*record, error) {
+	dropped, err := r.lake.DB().Dropped(ctx, r.table)
+	offset := offsetOf(t, r.partition)
+	return slices.DeleteFunc(slices.Clone(records), func(it *record) bool {
+		return it.position <= offset || !it.Received.IsZero() && !it.Received.After(dropped)
+	}), err
+}
+
+func (r liveRoute) change(records []*record) *lake.Change {
+	return &lake.Change{Action: LiveAction, Properties: map[string]string{offsetProperty(r.partition): string(records[len(records)-1].position)}}
+}

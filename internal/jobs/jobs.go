@@ -1,0 +1,197 @@
+// Package jobs runs a lake's background work. One reconciler compares every target with its inputs and enqueues those
+// that are behind, and River runs the queue. So a job that is lost or fails is simply found again.
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"tarn/internal/engine"
+	"tarn/internal/lake"
+)
+
+// longestPause is how long a duty that keeps failing waits at most.
+const longestPause = 10 * time.Minute
+
+// duty is one kind of work: for each table that wants it, or else for the lake.
+type duty struct {
+	name string
+	// every is how often the reconciler looks.
+	every time.Duration
+	// Heavy duties run one at a time, and wait while the process is busy.
+	heavy bool
+
+	wanted func(ctx context.Context, t *lake.Table, last *progress, now time.Time) (bool, error)
+	work   func(ctx context.Context, t *lake.Table, now time.Time) error
+	run    func(ctx context.Context, now time.Time) error
+}
+
+// target is one job's work.
+type target struct {
+	Duty  string `json:"duty"`
+	Table string `json:"table,omitempty"`
+}
+
+// progress is how far a target has come.
+type progress struct {
+	snapshot   int64 // the state of the table that its last success started from
+	done, next time.Time
+	queued     bool
+	failures   int // in a row
+	status     Status
+}
+
+func (p *progress) behind(t *lake.Table) bool { return p.snapshot != t.SnapshotID }
+
+// Status describes a duty's runs for one table, or for the lake, since the process started.
+type Status struct {
+	Name     string `json:"name"`
+	Table    string `json:"table,omitempty"`
+	Runs     int64  `json:"runs"`
+	Failures int64  `json:"failures"`
+	// Error is that of the last run, if it failed.
+	Error string `json:"error,omitempty"`
+}
+
+// Scheduler does the upkeep of a lake: sketches, compaction, the id index, old snapshots and unused files.
+type Scheduler struct {
+	// Busy, if set before Run, holds heavy work back while it reports true.
+	Busy func() bool
+
+	lake           *lake.Lake
+	engine, merger *engine.Engine
+	duties         []*duty
+
+	mu       sync.Mutex
+	progress map[target]*progress
+}
+
+// New returns a scheduler with the lake's own duties.
+func New(l *lake.Lake, eng *engine.Engine) *Scheduler {
+	s := &Scheduler{lake: l, engine: eng, merger: engine.NewBounded(l.ScratchDir(), mergeMemory, 1), progress: map[target]*progress{}}
+	s.duties = s.upkeep()
+	return s
+}
+
+// Every adds a task, before Run. It runs at the start and then at that interval, never beside itself.
+func (s *Scheduler) Every(name string, interval time.Duration, run func(context.Context) error) {
+	s.duties = append(s.duties, &duty{name: name, every: interval, run: func(ctx context.Context, _ time.Time) error { return run(ctx) }})
+}
+
+// Statuses lists the targets that have run, in order.
+func (s *Scheduler) Statuses() (list []Status) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.progress {
+		if p.status.Runs > 0 {
+			list = append(list, p.status)
+		}
+	}
+	slices.SortFunc(list, func(a, b Status) int { return slices.Compare([]string{a.Name, a.Table}, []string{b.Name, b.Table}) })
+	return list
+}
+
+// Step does what is due at that time, without the queue. It is for callers with a clock of their own, who Close after it.
+func (s *Scheduler) Step(ctx context.Context, now time.Time) error {
+	return s.reconcile(ctx, now, func(job target, _ *duty) error { return s.work(ctx, job, now) })
+}
+
+// Close frees the scheduler's engine. Run does so itself.
+func (s *Scheduler) Close() error { return s.merger.Close() }
+
+// reconcile starts every target that is behind. Trouble with one does not keep it from the others.
+func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(target, *duty) error) error {
+	tables, err := s.lake.Tables(ctx)
+	problems := []error{err}
+	for _, d := range s.duties {
+		if d.heavy && s.Busy != nil && s.Busy() {
+			continue
+		}
+		names := tables
+		if d.run != nil {
+			names = []string{""}
+		}
+		for _, name := range names {
+			job := target{d.name, name}
+			due, err := s.due(ctx, d, job, now)
+			if err != nil {
+				s.finish(job, now, 0, err)
+			} else if due {
+				s.update(job, func(p *progress) { p.queued = true })
+				if err = start(job, d); err != nil {
+					s.update(job, func(p *progress) { p.queued = false })
+				}
+			}
+			problems = append(problems, err)
+		}
+	}
+	return errors.Join(problems...)
+}
+
+func (s *Scheduler) due(ctx context.Context, d *duty, job target, now time.Time) (bool, error) {
+	var last progress
+	s.update(job, func(p *progress) {
+		if last = *p; !now.Before(p.next) {
+			p.next = now.Add(d.every)
+		}
+	})
+	if waits := last.queued || now.Before(last.next); waits || d.run != nil {
+		return !waits, nil
+	}
+	t, err := s.lake.Find(ctx, job.Table)
+	if t == nil {
+		return false, err
+	}
+	return d.wanted(ctx, t, &last, now)
+}
+
+func (s *Scheduler) duty(name string) *duty {
+	return s.duties[slices.IndexFunc(s.duties, func(d *duty) bool { return d.name == name })]
+}
+
+func (s *Scheduler) work(ctx context.Context, job target, now time.Time) (err error) {
+	var snapshot int64
+	defer func() {
+		if failure := recover(); failure != nil {
+			err = fmt.Errorf("internal error: %v", failure)
+		}
+		s.finish(job, now, snapshot, err)
+	}()
+	d := s.duty(job.Duty)
+	if d.run != nil {
+		return d.run(ctx, now)
+	}
+	defer s.lake.Lease()()
+	t, err := s.lake.Find(ctx, job.Table)
+	if t == nil {
+		return err
+	}
+	snapshot = t.SnapshotID
+	return d.work(ctx, t, now)
+}
+
+func (s *Scheduler) finish(job target, now time.Time, snapshot int64, err error) {
+	every := s.duty(job.Duty).every
+	s.update(job, func(p *progress) {
+		p.queued, p.status.Runs, p.status.Error = false, p.status.Runs+1, ""
+		if err == nil {
+			p.snapshot, p.done, p.failures = snapshot, now, 0
+			return
+		}
+		p.failures, p.status.Failures, p.status.Error = p.failures+1, p.status.Failures+1, err.Error()
+		p.next = now.Add(max(every, min(every<<min(p.failures, 10), longestPause)))
+	})
+}
+
+func (s *Scheduler) update(job target, change func(*progress)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.progress[job] == nil {
+		s.progress[job] = &progress{status: Status{Name: job.Duty, Table: job.Table}}
+	}
+	change(s.progress[job])
+}

@@ -1,0 +1,192 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"math/bits"
+	"slices"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+
+	"tarn/internal/engine"
+)
+
+// The actions of commits that change no row.
+const (
+	CompactAction = "compact"
+	SettleAction  = "settle"
+)
+
+const (
+	// A merge takes so much at most, which bounds its time and what it spills.
+	mergeRows, mergeBytes, mergeFiles = 1 << 20, 128 << 20, 256
+	// In a partition that still gets rows, files wait until there are tierFiles of about one size. A row is then
+	// rewritten about once for each factor of tierFiles.
+	tierBits, tierFiles = 3, 1 << tierBits
+	smallestTierRows    = 1 << 9
+	// deletedShare is the part of a file's rows from which its deletes are folded in without waiting.
+	deletedShare = 100
+
+	// QuietAfter is how long a partition or a table must have had no new rows to be tidied completely.
+	QuietAfter = time.Minute
+	// undoWindow is how long the files of a load are left alone, since merging them ends the chance to undo it.
+	undoWindow = 24 * time.Hour
+)
+
+// Compaction says how thorough a plan is.
+type Compaction struct {
+	Now time.Time
+	// Everything treats all partitions as quiet, and spares no load.
+	Everything bool
+	// Watermarks are the commits of a partition that derived data has come to. A file across one would void that data.
+	Watermarks func(partition int32) []int64
+}
+
+// PlanCompaction lists sets of files that should each become one. Partitions are judged each by itself, so late rows
+// in one hold up no other.
+func (t *Table) PlanCompaction(c Compaction) (merges [][]*File) {
+	spared, recent := map[int64]bool{}, map[int64]bool{}
+	for _, s := range t.History() {
+		spared[s.Sequence] = !c.Everything && s.restore != "" && !s.Undone && c.Now.Sub(s.Time) < undoWindow
+		recent[s.Sequence] = !c.Everything && c.Now.Sub(s.Time) < QuietAfter
+	}
+	for rest := t.Files; len(rest) > 0; {
+		files := t.Partitions(rest[0].Partition, rest[0].Partition)
+		rest = rest[len(files):]
+		busy := slices.ContainsFunc(files, func(f *File) bool { return recent[OriginOf(f).Last] })
+		watermarks := c.Watermarks(files[0].Partition)
+		groups := map[[2]int][]*File{}
+		for _, f := range files {
+			side := [2]int{below(watermarks, OriginOf(f).Last), 0}
+			if busy {
+				side[1] = bits.Len64(uint64(f.Rows/smallestTierRows)) / tierBits
+			}
+			switch {
+			case spared[f.Sequence] || slices.ContainsFunc(f.Deletes, func(d *File) bool { return spared[d.Sequence] }):
+			case f.Rows < mergeRows/2 && f.Bytes < mergeBytes/2:
+				groups[side] = append(groups[side], f)
+			case len(f.Deletes) > 0 && (!busy || (f.Rows-f.LiveRows())*deletedShare >= f.Rows):
+				merges = append(merges, []*File{f})
+			}
+		}
+		for _, side := range slices.SortedFunc(maps.Keys(groups), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }) {
+			merges = append(merges, pack(groups[side], busy)...)
+		}
+	}
+	return merges
+}
+
+func below(watermarks []int64, sequence int64) (count int) {
+	for _, w := range watermarks {
+		if w < sequence {
+			count++
+		}
+	}
+	return count
+}
+
+// pack cuts files into merges, oldest rows first, and leaves out those that are not worth it.
+func pack(files []*File, busy bool) (merges [][]*File) {
+	slices.SortFunc(files, func(a, b *File) int { return cmp.Compare(a.Origin().First, b.Origin().First) })
+	for len(files) > 0 {
+		var rows, bytes int64
+		n := 0
+		for ; n < min(len(files), mergeFiles) && rows+files[n].Rows <= mergeRows && bytes+files[n].Bytes <= mergeBytes; n++ {
+			rows, bytes = rows+files[n].Rows, bytes+files[n].Bytes
+		}
+		full := n < len(files)
+		if full || n >= tierFiles || !busy && (n > 1 || len(files[0].Deletes) > 0) {
+			merges = append(merges, files[:n:n])
+		}
+		files = files[n:]
+	}
+	return merges
+}
+
+// Compact carries out merges that were planned for this state. It passes over those whose files have changed since,
+// and returns how many it made.
+func (t *Table) Compact(ctx context.Context, eng *engine.Engine, merges [][]*File) (int, error) {
+	var outputs []*File
+	for _, files := range merges {
+		out, err := t.Rewrite(ctx, eng, t.Def, files, "")
+		if err != nil {
+			t.lake.Discard(outputs...)
+			return 0, err
+		}
+		outputs = append(outputs, out)
+	}
+	var unused []*File
+	_, err := t.lake.Commit(ctx, t.Name, func(now *Table) (*Change, error) {
+		origins := map[string]Origin{}
+		if now != nil {
+			for _, f := range now.Files {
+				origins[f.Name] = OriginOf(f)
+			}
+		}
+		change := &Change{Action: CompactAction}
+		unused = nil
+		for i, files := range merges {
+			if slices.ContainsFunc(files, func(f *File) bool { return origins[f.Name] != OriginOf(f) }) {
+				unused = append(unused, outputs[i])
+			} else {
+				change.Add, change.Remove = append(change.Add, outputs[i]), append(change.Remove, files...)
+			}
+		}
+		if len(change.Add) == 0 {
+			return nil, nil
+		}
+		return change, nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	t.lake.Discard(unused...)
+	return len(outputs) - len(unused), nil
+}
+
+// Quiet reports whether no commit has brought rows for a while.
+func (t *Table) Quiet(now time.Time) bool {
+	return !slices.ContainsFunc(t.History(), func(s Snapshot) bool {
+		return s.Action != CompactAction && s.Action != SettleAction && now.Sub(s.Time) < QuietAfter
+	})
+}
+
+// Unsettled reports whether the table keeps earlier snapshots that no undo needs.
+func (t *Table) Unsettled() bool {
+	return slices.ContainsFunc(t.spentSnapshots(), func(id int64) bool { return id != t.SnapshotID })
+}
+
+// Settle expires those snapshots and merges the manifests, which leaves the metadata as small as after one load.
+func (l *Lake) Settle(ctx context.Context, name string) error {
+	_, err := l.Commit(ctx, name, func(t *Table) (*Change, error) {
+		if t == nil || !t.Unsettled() {
+			return nil, nil
+		}
+		return &Change{Action: SettleAction}, nil
+	})
+	return err
+}
+
+// spentSnapshots are those before the state that the oldest undoable commit started from: all, if there is no such commit.
+func (t *Table) spentSnapshots() (ids []int64) {
+	history, kept := t.History(), 0
+	for i, s := range history {
+		if s.restore != "" && !s.Undone {
+			kept = i + 2
+		}
+	}
+	for _, s := range history[min(kept, len(history)):] {
+		ids = append(ids, s.ID)
+	}
+	return ids
+}
+
+// expired are the snapshots that a commit removes.
+func (t *Table) expired(base table.Metadata, change *Change) []int64 {
+	if change.Action == SettleAction {
+		return t.spentSnapshots()
+	}
+	return expiredSnapshots(base)
+}

@@ -1,0 +1,47 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"time"
+
+	"tarn/internal/storage"
+)
+
+// Turn keeps slow plans for one table from overtaking each other for ever, across processes. Commits are right
+// without it. Take it inside a plan, and release it once Commit has returned.
+type Turn struct {
+	lake  *Lake
+	table string
+	lock  io.Closer
+}
+
+// Turn is a table's turn, not yet taken.
+func (l *Lake) Turn(table string) *Turn { return &Turn{lake: l, table: table} }
+
+// Take waits for the turn, unless it has it.
+func (t *Turn) Take(ctx context.Context) error {
+	for started := time.Now(); t.lock == nil; {
+		lock, err := t.lake.disk.Lock(path.Join("locks", t.table+".turn"))
+		if t.lock = lock; !errors.Is(err, storage.ErrLocked) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("wait for another command that writes to %s: %w", t.table, ctx.Err())
+		case <-time.After(min(5*time.Millisecond+time.Since(started)/20, time.Second)):
+		}
+	}
+	return nil
+}
+
+// Release gives the turn up, if it was taken.
+func (t *Turn) Release() {
+	if t.lock != nil {
+		_ = t.lock.Close() // it holds no data
+		t.lock = nil
+	}
+}
