@@ -41,6 +41,8 @@ type Table struct {
 	Indexed []string `json:"indexed,omitempty"`
 	// IndexChosen says that the user named those columns, so Tarn leaves them as they are.
 	IndexChosen bool `json:"index_chosen,omitempty"`
+	// Declared is replaced whole and never changed, so copies of a definition may share it.
+	Declared Declaration `json:"declared,omitzero"`
 }
 
 // Index is the position of the named column, or -1.
@@ -69,7 +71,7 @@ func (t *Table) ColumnNames() []string {
 	return names
 }
 
-// Clone returns a copy that shares nothing with t.
+// Clone returns a copy that shares nothing with t but its declaration.
 func (t *Table) Clone() *Table {
 	c := *t
 	c.Columns, c.Sort, c.Indexed = slices.Clone(t.Columns), slices.Clone(t.Sort), slices.Clone(t.Indexed)
