@@ -14,13 +14,14 @@ import (
 
 	"tarn/internal/archive"
 	"tarn/internal/collect"
+	"tarn/internal/jobs"
 	"tarn/internal/probe"
 	"tarn/internal/state"
 	"tarn/internal/storage"
 	"tarn/internal/stream"
 )
 
-// Role is a part of the work of serving. Any number of processes may query a lake, and one may have each other role.
+// Role is a part of the work of serving. On one lake, only one process may collect and one ingest.
 type Role string
 
 // The roles.
@@ -49,7 +50,8 @@ type Node struct {
 	keys       *state.Keyring
 	probeToken []byte
 	probe      atomic.Pointer[probe.Probe]
-	pipeline   *pipeline // nil without the ingest role
+	pipeline   *pipeline       // nil without the ingest role
+	upkeep     *jobs.Scheduler // nil without the jobs role
 	forwarders []*forwarder
 	api        apiCounters
 	history    history
@@ -85,7 +87,7 @@ func (a *App) Start(ctx context.Context, roles []Role, settings Settings, worker
 
 // take prepares a role, and returns what must run for it.
 func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []task, err error) {
-	if role != QueryRole {
+	if role == CollectRole || role == IngestRole {
 		lock, err := n.lake.Local().Lock(serversDir + "/" + string(role) + ".lock")
 		if err != nil {
 			return nil, err
@@ -114,6 +116,14 @@ func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []ta
 	case QueryRole:
 		n.Workers = n.newWorkers(worker, n.settings.Query)
 	case JobsRole:
+		n.upkeep = jobs.New(n.lake, n.engine)
+		n.upkeep.Busy = func() bool { return n.pipeline != nil && n.pipeline.live.Behind() }
+		tasks = append(tasks, func(ctx context.Context) {
+			if err := n.upkeep.Run(ctx); err != nil {
+				slog.Error("upkeep has stopped", "error", err)
+			}
+		})
+		tasks = append(tasks, every(time.Second, "do the upkeep", n.upkeep))
 	}
 	return tasks, nil
 }

@@ -115,6 +115,18 @@ func (t *Table) Bytes() (size int64) {
 // MetadataLocation is the file that another engine opens to read this state.
 func (t *Table) MetadataLocation() string { return t.lake.location(t.metadataName) }
 
+// MetadataFiles names the files that a reader of this state opens before its data.
+func (t *Table) MetadataFiles() []string {
+	names := []string{t.metadataName}
+	if snapshot := t.metadata.CurrentSnapshot(); snapshot != nil {
+		names = append(names, nameAt(snapshot.ManifestList))
+	}
+	for _, m := range t.manifests {
+		names = append(names, nameAt(m.FilePath()))
+	}
+	return names
+}
+
 // LastColumnID is the highest field id that the table has ever used. It is 0 for a nil table.
 func (t *Table) LastColumnID() int {
 	if t == nil {
