@@ -20,7 +20,7 @@ import (
 
 type loadCommand struct {
 	Table string   `arg:"" help:"The table. The first load makes it."`
-	Paths []string `arg:"" name:"path" help:"Files, folders, globs, or - for standard input."`
+	Paths []string `arg:"" name:"path" help:"Files, folders, globs, templates, s3:// paths, or - for standard input."`
 
 	Time  string   `group:"Roles" placeholder:"COL" help:"Column of the event's time, or none for a look-up table."`
 	User  string   `group:"Roles" placeholder:"COL" help:"Column of the user id, or none to turn sketches off."`
@@ -58,7 +58,7 @@ func (c *loadCommand) Run(ctx context.Context, g *globals) error {
 	if _, err := schema.TableName(c.Table); err != nil {
 		return err
 	}
-	listing, err := source.Find(c.Paths)
+	listing, err := source.Find(ctx, c.Paths)
 	if err != nil {
 		return err
 	}

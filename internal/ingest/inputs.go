@@ -45,7 +45,7 @@ func (j *job) planInputs(ctx context.Context, files []source.File) error {
 			in.known = j.ledger.last(f.Path)
 		}
 		// Other copies are found once they are read. Their size finds most of them sooner.
-		if in.known.Path != "" || f.Stamp != "" && j.ledger.sizes[f.Size] {
+		if in.known.Path != "" || f.Stamp != "" && !f.Remote() && j.ledger.sizes[f.Size] {
 			group.Go(func() error { return errors.Join(ctx.Err(), j.compare(in)) })
 		}
 	}

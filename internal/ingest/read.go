@@ -7,19 +7,22 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tarn/internal/source"
 	"tarn/internal/wrangle"
 )
 
 // read is the first pass. Each worker takes files of its own while there are any, and then helps with the others'.
 func (j *job) read(ctx context.Context) error {
 	var inputs []*input
+	var files []source.File
 	for _, in := range j.inputs {
 		if in.sameAs == "" {
 			in.origin = j.wrangler.NewOrigin(in.file.Path, in.file.Columns)
-			inputs = append(inputs, in)
+			inputs, files = append(inputs, in), append(files, in.file)
 			j.Progress.ToRead.Add(in.file.Size)
 		}
 	}
+	defer source.ReadAhead(ctx, files)()
 	defer func() {
 		for _, in := range inputs {
 			in.close()

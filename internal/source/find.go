@@ -1,17 +1,20 @@
-// Package source finds the files that a load names, and opens them.
+// Package source finds the files that a load names, on disk or in S3, and opens them.
 package source
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"golang.org/x/sys/unix"
+	"golang.org/x/sync/errgroup"
 )
 
 // Stdin is the path that stands for standard input.
@@ -19,13 +22,39 @@ const Stdin = "-"
 
 // File is one input.
 type File struct {
-	// Path is absolute, or "stdin".
+	// Path is absolute, an s3:// URL, or "stdin".
 	Path string
 	Size int64
 	// Stamp changes whenever the file's content may have. It is empty for a pipe, which can be read only once.
 	Stamp string
+	// Modified is set for a local file. An object in S3 is whole once it is there.
+	Modified time.Time
 	// Columns are the values that the path gives to each of the file's rows.
 	Columns []Column
+	// Expected, if set, is the content to read. What follows it is left, and anything else is ErrChanged.
+	Expected *Identity
+
+	object *object
+}
+
+// Remote reports whether the file is an object in S3.
+func (f File) Remote() bool { return f.object != nil }
+
+// node is a file or a folder of a tree.
+type node struct {
+	File
+	name   string // its path as the pattern spells it
+	folder bool
+}
+
+// tree is where files are. The name of a folder is empty or ends with a slash.
+type tree interface {
+	// stat fails with fs.ErrNotExist if the name is to be read as a pattern.
+	stat(name string) (node, error)
+	// list gives the folder's files and folders whose names start with prefix, or with deep all files in and below those.
+	list(folder, prefix string, deep bool) ([]node, error)
+	// levels says how many of a pattern's first segments are better matched folder by folder than in one deep list.
+	levels(segments []string) int
 }
 
 // Listing is what some paths stand for.
@@ -37,107 +66,178 @@ type Listing struct {
 	listed map[string]bool
 }
 
-// Find expands files, folders, globs, templates and Stdin. Each file is listed once, in order.
-// A path that matches nothing is an error that wraps fs.ErrNotExist.
-func Find(paths []string) (*Listing, error) {
+// Find expands files, folders, globs, templates and Stdin. Each file is listed once, in order, and can be read
+// until ctx ends. A path that matches nothing is an error that wraps fs.ErrNotExist.
+func Find(ctx context.Context, paths []string) (*Listing, error) {
 	l := &Listing{listed: map[string]bool{}}
-	for _, path := range paths {
-		if err := l.expand(path); err != nil {
+	buckets := map[string]*bucket{}
+	for _, name := range paths {
+		err := CheckPath(name)
+		switch bucketName, _, remote := splitURL(name); {
+		case err != nil:
+		case name == Stdin:
+			l.add(File{Path: stdinName})
+		case !remote:
+			err = l.expand(disk{}, filepath.Clean(name))
+		default:
+			if buckets[bucketName] == nil {
+				if buckets[bucketName], err = connect(ctx, bucketName); err != nil {
+					return nil, err
+				}
+			}
+			err = l.expand(buckets[bucketName], name)
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	return l, nil
 }
 
-func (l *Listing) expand(path string) error {
-	if path == Stdin {
-		l.add(File{Path: stdinName})
+// CheckPath reports what is wrong with a path, whatever files there are. It quotes no URL, which may hold a secret.
+func CheckPath(name string) error {
+	scheme, _, isURL := strings.Cut(name, "://")
+	switch bucket, _, remote := splitURL(name); {
+	case isURL && !remote:
+		return fmt.Errorf("%s:// is neither a local path nor s3://: pipe a download into `tarn load TABLE -`", scheme)
+	case remote && !bucketName.MatchString(bucket):
+		return errors.New("an S3 path is s3://BUCKET/KEY, with no pattern and no credentials in the bucket's name")
+	}
+	return nil
+}
+
+// Absolute makes a path mean the same in every working folder.
+func Absolute(name string) (string, error) {
+	if _, _, remote := splitURL(name); remote {
+		return name, nil
+	}
+	return filepath.Abs(name)
+}
+
+func (l *Listing) expand(in tree, pattern string) error {
+	named, missing := in.stat(pattern)
+	switch {
+	case missing == nil && !named.folder:
+		named.Columns = template{}.columns("", named.Path)
+		l.add(named.File)
 		return nil
+	case missing == nil:
+		pattern = strings.TrimSuffix(pattern, "/") + "/"
+	case !errors.Is(missing, fs.ErrNotExist):
+		return missing
 	}
-	if strings.Contains(path, "://") {
-		return fmt.Errorf("%s: only local files can be loaded; pipe a download into `tarn load TABLE -`", path)
+	base, rest := splitPattern(in, pattern)
+	t := parseTemplate(strings.TrimSuffix(rest, "/"))
+	if !doublestar.ValidatePattern(t.glob) {
+		return fmt.Errorf("%s: %w", pattern, doublestar.ErrBadPattern)
 	}
-	info, err := os.Stat(path)
-	if err == nil {
-		return l.walk(path, info, template{})
-	}
-	if !errors.Is(err, fs.ErrNotExist) || !strings.ContainsAny(path, "*?[{") {
+	files, err := match(in, base, t.glob)
+	if err != nil {
 		return err
 	}
-	t := parseTemplate(filepath.Clean(path))
-	matches, err := doublestar.FilepathGlob(t.glob, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+	if len(files) == 0 && missing != nil {
+		return fmt.Errorf("%s matches nothing: %w", pattern, fs.ErrNotExist)
 	}
-	if len(matches) == 0 {
-		return fmt.Errorf("%s matches nothing: %w", path, fs.ErrNotExist)
+	slices.SortFunc(files, func(a, b node) int { return cmp.Compare(a.name, b.name) })
+	for _, f := range files {
+		if name := strings.ToLower(path.Base(f.name)); f.Stamp == "" || notData[path.Ext(name)] || notData[name] {
+			l.Ignored = append(l.Ignored, f.name)
+			continue
+		}
+		f.Columns = t.columns(f.name[len(base):], f.Path)
+		l.add(f.File)
 	}
-	slices.Sort(matches)
-	for _, match := range matches {
-		if err := l.visit(match, t); err != nil {
+	return nil
+}
+
+const wildcards = `*?[{\`
+
+// splitPattern takes the folders off a pattern's start that mean only themselves.
+func splitPattern(in tree, pattern string) (base, rest string) {
+	for rest = pattern; ; {
+		segment, after, more := strings.Cut(rest, "/")
+		if !more {
+			return base, rest
+		}
+		if strings.ContainsAny(segment, wildcards) {
+			if _, err := in.stat(base + segment + "/"); err != nil {
+				return base, rest
+			}
+		}
+		base, rest = base+segment+"/", after
+	}
+}
+
+// match gives the files below base that the glob matches, and those in the folders that it matches.
+func match(in tree, base, glob string) (files []node, err error) {
+	var segments []string
+	if glob != "" {
+		segments = strings.Split(glob, "/")
+	}
+	folders := []string{base}
+	for range in.levels(segments) {
+		segment := segments[0]
+		if strings.Contains(segment, "**") || !doublestar.ValidatePattern(segment) { // it spans folders
+			break
+		}
+		segments = segments[1:]
+		folders, err = listAll(in, folders, segment, false, func(n node, name string) bool {
+			matches := name == segment || !hidden(name) && doublestar.MatchUnvalidated(segment, name)
+			if matches && !n.folder && len(segments) == 0 {
+				files = append(files, n)
+			}
+			return matches && n.folder
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	glob = cmp.Or(strings.Join(segments, "/"), "**")
+	_, err = listAll(in, folders, glob, true, func(n node, name string) bool {
+		if !slices.ContainsFunc(strings.Split(name, "/"), hidden) && matchesAtOrAbove(glob, name) {
+			files = append(files, n)
+		}
+		return false
+	})
+	return files, err
+}
+
+func matchesAtOrAbove(glob, name string) bool {
+	for ; name != "." && name != "/"; name = path.Dir(name) {
+		if doublestar.MatchUnvalidated(glob, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// listAll lists folders side by side, as far as the glob's start allows. It shows visit each node with its name in
+// its folder, and returns the folders that visit wants.
+func listAll(in tree, folders []string, glob string, deep bool, visit func(n node, name string) bool) (wanted []string, err error) {
+	lists := make([][]node, len(folders))
+	var group errgroup.Group
+	group.SetLimit(Requests)
+	for i, folder := range folders {
+		group.Go(func() (err error) {
+			lists[i], err = in.list(folder, literalStart(glob), deep)
 			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for i, list := range lists {
+		for _, n := range list {
+			if visit(n, n.name[len(folders[i]):]) {
+				wanted = append(wanted, n.name+"/")
+			}
 		}
 	}
-	return nil
+	return wanted, nil
 }
 
-// visit takes a file or folder that the user did not name, unless it is a marker or cannot be data.
-func (l *Listing) visit(path string, t template) error {
-	name := filepath.Base(path)
-	if strings.HasPrefix(name, ".") || isMarker(name) {
-		return nil
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	if info.IsDir() {
-		if _, err := os.Stat(filepath.Join(path, lakeDatabase)); err == nil {
-			return nil
-		}
-	} else if !info.Mode().IsRegular() || notData[strings.ToLower(filepath.Ext(name))] || notData[strings.ToLower(name)] {
-		l.Ignored = append(l.Ignored, path)
-		return nil
-	}
-	return l.walk(path, info, t)
-}
-
-func (l *Listing) walk(path string, info fs.FileInfo, t template) error {
-	if !info.IsDir() {
-		return l.addFile(path, info, t)
-	}
-	// Links are followed, and this ends a circle of them.
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil || l.listed[target] {
-		return err
-	}
-	l.listed[target] = true
-	entries, err := os.ReadDir(path)
-	for _, entry := range entries {
-		if err == nil {
-			err = l.visit(filepath.Join(path, entry.Name()), t)
-		}
-	}
-	return err
-}
-
-func (l *Listing) addFile(path string, info fs.FileInfo, t template) error {
-	absolute, err := filepath.Abs(path)
-	if err != nil {
-		return err
-	}
-	f := File{Path: absolute, Size: info.Size(), Columns: t.columns(path, absolute)}
-	if info.Mode().IsRegular() {
-		// Unlike the modification time, no program can set the time of the last change back.
-		var stat unix.Stat_t
-		if err := unix.Stat(path, &stat); err != nil {
-			return &fs.PathError{Op: "stat", Path: path, Err: err}
-		}
-		f.Stamp = fmt.Sprintf("%d-%d-%d", stat.Ino, stat.Size, stat.Ctim.Nano())
-	}
-	l.add(f)
-	return nil
-}
+// literalStart is what every name starts with that the glob's first segment matches.
+func literalStart(glob string) string { return glob[:strings.IndexAny(glob+"/", wildcards+"/")] }
 
 func (l *Listing) add(f File) {
 	if !l.listed[f.Path] {
@@ -146,8 +246,8 @@ func (l *Listing) add(f File) {
 	}
 }
 
-// lakeDatabase marks a folder as a lake, which `tarn load TABLE .` must not read.
-const lakeDatabase = "tarn.db"
+// hidden names are taken only when they are spelled out.
+func hidden(name string) bool { return strings.HasPrefix(name, ".") || isMarker(name) }
 
 // isMarker knows what Hadoop, Spark and their kin leave beside their output.
 func isMarker(name string) bool {

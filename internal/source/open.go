@@ -31,7 +31,7 @@ var (
 type Content struct {
 	File File
 
-	file   *os.File
+	file   io.ReadCloser
 	stored counter
 	reader io.Reader
 	packed bool
@@ -53,14 +53,18 @@ var idleDecoders = sync.Pool{New: func() any {
 	return &decoders{buffer: bufio.NewReaderSize(nil, 32<<10), zstd: z, hash: xxh3.New()}
 }}
 
+// counter reads the stored bytes. It keeps their error, which a decoder would report as damage.
 type counter struct {
 	io.Reader
-	total *atomic.Int64
+	total   *atomic.Int64
+	failure error
 }
 
-func (c counter) Read(p []byte) (int, error) {
+func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	c.total.Add(int64(n))
+	if c.total.Add(int64(n)); err != nil && err != io.EOF {
+		c.failure = err
+	}
 	return n, err
 }
 
@@ -68,13 +72,15 @@ func (c counter) Read(p []byte) (int, error) {
 func (f File) Open(progress *atomic.Int64) (*Content, error) {
 	c := &Content{File: f, file: os.Stdin}
 	var err error
-	if f.Path != stdinName {
+	if f.Remote() {
+		c.file = f.object.open()
+	} else if f.Path != stdinName {
 		if c.file, err = os.Open(f.Path); err != nil {
 			return nil, err
 		}
 	}
-	c.stored, c.decoders = counter{c.file, progress}, idleDecoders.Get().(*decoders)
-	c.buffer.Reset(c.stored)
+	c.stored, c.decoders = counter{Reader: c.file, total: progress}, idleDecoders.Get().(*decoders)
+	c.buffer.Reset(&c.stored)
 	c.hash.Reset()
 	for _, column := range f.Columns {
 		_, _ = fmt.Fprintf(c.hash, "%q=%q\n", column.Name, column.Value) // a hash cannot fail
@@ -89,23 +95,36 @@ func (f File) Open(progress *atomic.Int64) (*Content, error) {
 		c.reader = c.buffer
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", f.Path, damaged(err)), c.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", f.Path, c.damaged(err)), c.Close())
 	}
 	return c, nil
 }
 
 // damaged does not wrap its cause, since a cut-off stream must not pass for the end of the file.
-func damaged(cause error) error {
+func (c *Content) damaged(cause error) error {
+	if c.stored.failure != nil {
+		return c.stored.failure
+	}
 	return errors.New("the compressed data is damaged or cut short: " + cause.Error())
 }
 
 // Read implements io.Reader.
 func (c *Content) Read(p []byte) (int, error) {
+	expected := c.File.Expected
+	if expected != nil {
+		p = p[:min(int64(len(p)), expected.Bytes-c.bytes)]
+	}
 	n, err := c.reader.Read(p)
 	c.bytes += int64(n)
 	_, _ = c.hash.Write(p[:n]) // a hash cannot fail
 	if err != nil && err != io.EOF && c.packed {
-		err = damaged(err)
+		err = c.damaged(err)
+	}
+	if expected != nil && (err == io.EOF || c.bytes == expected.Bytes) {
+		if c.Identity() != *expected {
+			return 0, ErrChanged
+		}
+		return n, io.EOF
 	}
 	return n, err
 }
@@ -122,7 +141,10 @@ func (c *Content) Identity() Identity {
 }
 
 // Seekable is the open file, if its content can be read at any offset.
-func (c *Content) Seekable() (io.ReaderAt, bool) { return c.file, !c.packed && c.File.Stamp != "" }
+func (c *Content) Seekable() (io.ReaderAt, bool) {
+	file, ok := c.file.(io.ReaderAt)
+	return file, ok && !c.packed && c.File.Stamp != ""
+}
 
 // Close closes the file.
 func (c *Content) Close() error {

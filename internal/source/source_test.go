@@ -25,7 +25,7 @@ func makeFiles(t *testing.T, files map[string][]byte) {
 
 func find(t *testing.T, paths ...string) (names []string, files []File) {
 	t.Helper()
-	listing, err := Find(paths)
+	listing, err := Find(t.Context(), paths)
 	require.NoError(t, err)
 	here, err := os.Getwd()
 	require.NoError(t, err)
@@ -46,7 +46,7 @@ func TestFind(t *testing.T) {
 	names, _ = find(t, "d/[1].json", "d/*/*.{gz,zst}", "d/README.md")
 	require.Equal(t, []string{"d/[1].json", "d/sub/b.csv.gz", "d/README.md"}, names)
 	for _, path := range []string{"d/none.json", "d/*.parquet"} {
-		_, err := Find([]string{path})
+		_, err := Find(t.Context(), []string{path})
 		require.ErrorIs(t, err, fs.ErrNotExist)
 	}
 }

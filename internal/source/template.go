@@ -56,7 +56,8 @@ func parseTemplate(path string) template {
 	return t
 }
 
-const hiveNull = "__HIVE_DEFAULT_PARTITION__"
+// HiveNull is the value of a key=value folder that stands for null.
+const HiveNull = "__HIVE_DEFAULT_PARTITION__"
 
 // columns are the template's placeholders, then the folders that are named key=value.
 func (t template) columns(path, absolute string) (columns []Column) {
@@ -68,7 +69,7 @@ func (t template) columns(path, absolute string) (columns []Column) {
 		columns = addColumn(columns, t.names[i-1], values[i])
 	}
 	for folder := range strings.SplitSeq(filepath.Dir(absolute), "/") {
-		if key, value, ok := strings.Cut(folder, "="); ok && key != "" && value != hiveNull {
+		if key, value, ok := strings.Cut(folder, "="); ok && key != "" && value != HiveNull {
 			columns = addColumn(columns, key, value)
 		}
 	}
