@@ -123,7 +123,6 @@ func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []ta
 				slog.Error("upkeep has stopped", "error", err)
 			}
 		})
-		tasks = append(tasks, every(time.Second, "do the upkeep", n.upkeep))
 	}
 	return tasks, nil
 }

@@ -14,7 +14,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tarn/internal/jobs"
 	"tarn/internal/probe"
+	"tarn/internal/schema"
 	"tarn/internal/storage"
 )
 
@@ -37,6 +39,7 @@ type Report struct {
 	Ingest   *IngestReport   `json:"ingest,omitempty"`
 	Probe    *probe.Report   `json:"probe,omitempty"`
 	Webhooks []WebhookReport `json:"webhooks,omitempty"`
+	Upkeep   []jobs.Status   `json:"upkeep,omitempty"`
 	API      APIReport       `json:"api"`
 }
 
@@ -117,6 +120,9 @@ func (n *Node) Report() Report {
 	}
 	if n.pipeline != nil {
 		r.Ingest = n.pipeline.report()
+	}
+	if n.upkeep != nil {
+		r.Upkeep = slices.DeleteFunc(n.upkeep.Statuses(), func(s jobs.Status) bool { return schema.IsProbe(s.Table) && s.Error == "" })
 	}
 	if p := n.probe.Load(); p != nil {
 		r.Probe = new(p.Report())

@@ -6,15 +6,6 @@ import (
 	"tarn/internal/jobs"
 )
 
-// upkeep runs the lake's background work until ctx ends. Ingestion in this process comes first.
-func (n *Node) upkeep(ctx context.Context) error {
-	scheduler := jobs.New(n.lake, n.engine)
-	if n.pipeline != nil {
-		scheduler.Busy = n.pipeline.live.Behind
-	}
-	return scheduler.Run(ctx)
-}
-
 // Compacted is a table after Compact.
 type Compacted struct {
 	TableSummary

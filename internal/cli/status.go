@@ -80,6 +80,11 @@ func (l *statusLines) addServer(r app.Report) {
 	for _, w := range r.Webhooks {
 		l.add("webhook", "%s: %s delivered, %s failures, lag %s", w.Name, n(w.Delivered), n(w.Failures), seconds(w.LagSeconds))
 	}
+	for _, duty := range r.Upkeep {
+		if duty.Error != "" {
+			l.alert("upkeep failed (%s): %s", strings.TrimSpace(duty.Name+" "+duty.Table), duty.Error)
+		}
+	}
 	l.add("api", "%s requests, %s errors, %.1f ms on average", n(r.API.Requests), n(r.API.Errors), r.API.MeanMS)
 }
 

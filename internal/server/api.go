@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"path"
 	"reflect"
@@ -14,7 +13,6 @@ import (
 	"github.com/valyala/fasthttp/fasthttpadaptor"
 
 	"tarn/internal/app"
-	"tarn/internal/audience"
 	"tarn/internal/query"
 )
 
@@ -33,16 +31,6 @@ type sqlAnswer struct {
 	Columns []string `json:"columns"`
 	Rows    [][]any  `json:"rows"`
 	query.Summary
-}
-
-type audienceRequest struct {
-	Table    string          `json:"table"`
-	Audience json.RawMessage `json:"audience" doc:"A criterion, or a union, intersect or except of audiences."`
-	Exact    bool            `json:"exact,omitempty" doc:"Count the ids themselves."`
-	MaxError *float64        `json:"max_error,omitempty" minimum:"0" exclusiveMaximum:"1" doc:"Count the ids if the bounds are wider than this share. The default is 0.05."`
-	AsOf     string          `json:"as_of,omitempty" doc:"The day on which last ends. The default is today."`
-	Timezone string          `json:"timezone,omitempty" doc:"The zone of the days. The default is the table's."`
-	NoCache  bool            `json:"no_cache,omitempty" doc:"Reuse no earlier result."`
 }
 
 type body[T any] struct{ Body T }
@@ -70,10 +58,7 @@ func (s *Server) newAPI() fasthttp.RequestHandler {
 		Method: http.MethodPost, Path: "/api/sql", OperationID: "sql", Summary: "Run one SELECT",
 		Responses: answers(jsonType, reflect.TypeFor[sqlAnswer]()),
 	}, s.sql)
-	register(api, huma.Operation{
-		Method: http.MethodPost, Path: "/api/audience", OperationID: "audience", Summary: "Size an audience",
-		Responses: answers(jsonType, reflect.TypeFor[audience.Result]()),
-	}, s.audience)
+	s.registerAudiences(api, answers)
 	register(api, huma.Operation{Method: http.MethodGet, Path: "/api/tables", OperationID: "tables", Summary: "List the tables"}, s.tables)
 	register(api, huma.Operation{Method: http.MethodGet, Path: tableRoute, OperationID: "table", Summary: "Describe a table"}, s.table)
 	register(api, huma.Operation{Method: http.MethodGet, Path: "/api/status", OperationID: "status", Summary: "Show the pipeline's state"}, s.status)
@@ -110,16 +95,6 @@ func register[I, O any](api huma.API, op huma.Operation, serve func(context.Cont
 
 func (s *Server) sql(ctx context.Context, in *body[sqlRequest]) (*encoded, error) {
 	answer, err := s.node.Workers.SQL(ctx, scopeOf(ctx), query.Request{SQL: in.Body.SQL, Timezone: in.Body.Timezone, Explain: in.Body.Explain})
-	return &encoded{jsonType, answer}, err
-}
-
-func (s *Server) audience(ctx context.Context, in *body[audienceRequest]) (*encoded, error) {
-	b := in.Body
-	request := audience.Request{Table: b.Table, Exact: b.Exact, AsOf: b.AsOf, Timezone: b.Timezone}
-	if b.MaxError != nil {
-		request.MaxError, request.Exact = *b.MaxError, b.Exact || *b.MaxError == 0
-	}
-	answer, err := s.node.Workers.AudienceSize(ctx, scopeOf(ctx), request, b.Audience)
 	return &encoded{jsonType, answer}, err
 }
 

@@ -20,6 +20,7 @@ const (
 	anyReader        // a read or admin key; the route keeps to its scope
 	allApps          // one that is not limited to an app
 	wholeLake        // nor to a table
+	admin
 )
 
 type scopeKey struct{}
@@ -51,6 +52,8 @@ func (s *Server) authorize(ctx *fasthttp.RequestCtx, needed access) *failure {
 		return fail(fasthttp.StatusForbidden, err.Error())
 	case err != nil:
 		return fail(fasthttp.StatusServiceUnavailable, "the key cannot be checked now: try again")
+	case needed >= admin && !scope.Rejects: // which only an admin key reads
+		return fail(fasthttp.StatusForbidden, "this route needs an admin key")
 	case needed >= allApps && scope.App != "":
 		return fail(fasthttp.StatusForbidden, "this route tells of all apps, and the key is limited to one")
 	case needed >= wholeLake && scope.Table != "":

@@ -98,6 +98,13 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		}
 		put("tarn_probe_alert", "1 if over 2% of the marked events are missing.", truth[p.Alert])
 	}
+	if m.node.Has(app.JobsRole) {
+		var failing float64
+		for _, duty := range r.Upkeep {
+			failing += truth[duty.Error != ""]
+		}
+		put("tarn_upkeep_failing", "Duties of upkeep whose last run failed.", failing)
+	}
 	for _, w := range r.Webhooks {
 		put("tarn_webhook_events_total", "Events delivered.", float64(w.Delivered), "webhook", w.Name)
 		put("tarn_webhook_failures_total", "Deliveries that failed.", float64(w.Failures), "webhook", w.Name)

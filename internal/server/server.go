@@ -72,16 +72,21 @@ type route struct {
 func (s *Server) newRoutes() map[string]route {
 	api := s.newAPI()
 	return map[string]route{
-		"/healthz":          {fasthttp.MethodGet, anyone, "", func(ctx *fasthttp.RequestCtx) { ctx.SuccessString(jsonType, `{"ok":true}`) }},
-		"/readyz":           {fasthttp.MethodGet, anyone, "", s.ready},
-		"/metrics":          {fasthttp.MethodGet, wholeLake, "", s.metrics.handler},
-		"/api/openapi.json": {fasthttp.MethodGet, anyReader, "", api},
-		"/api/status":       {fasthttp.MethodGet, wholeLake, "", api},
-		"/api/sql":          {fasthttp.MethodPost, anyReader, app.QueryRole, api},
-		"/api/audience":     {fasthttp.MethodPost, anyReader, app.QueryRole, api},
-		"/api/tables":       {fasthttp.MethodGet, allApps, app.QueryRole, api},
-		tableRoute:          {fasthttp.MethodGet, allApps, app.QueryRole, api},
-		"/api/tail":         {fasthttp.MethodGet, anyReader, app.QueryRole, s.tail},
+		"/healthz":              {fasthttp.MethodGet, anyone, "", func(ctx *fasthttp.RequestCtx) { ctx.SuccessString(jsonType, `{"ok":true}`) }},
+		"/readyz":               {fasthttp.MethodGet, anyone, "", s.ready},
+		"/metrics":              {fasthttp.MethodGet, wholeLake, "", s.metrics.handler},
+		"/api/openapi.json":     {fasthttp.MethodGet, anyReader, "", api},
+		"/api/status":           {fasthttp.MethodGet, wholeLake, "", api},
+		"/api/sql":              {fasthttp.MethodPost, anyReader, app.QueryRole, api},
+		"/api/audience":         {fasthttp.MethodPost, anyReader, app.QueryRole, api},
+		"/api/audience/members": {fasthttp.MethodPost, anyReader, app.QueryRole, api},
+		"/api/audience/list":    {fasthttp.MethodGet, anyReader, app.QueryRole, api},
+		"/api/audience/save":    {fasthttp.MethodPost, admin, app.QueryRole, api},
+		"/api/audience/delete":  {fasthttp.MethodPost, admin, app.QueryRole, api},
+		"/api/audience/verify":  {fasthttp.MethodPost, admin, app.QueryRole, api},
+		"/api/tables":           {fasthttp.MethodGet, allApps, app.QueryRole, api},
+		tableRoute:              {fasthttp.MethodGet, allApps, app.QueryRole, api},
+		"/api/tail":             {fasthttp.MethodGet, anyReader, app.QueryRole, s.tail},
 	}
 }
 
