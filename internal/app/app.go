@@ -62,15 +62,12 @@ func (a *App) sweepIfDue(ctx context.Context) {
 
 // SQL answers one SELECT.
 func (a *App) SQL(ctx context.Context, request query.Request, sink query.Sink) error {
+	request.Audiences = a.audiences.InSQL(request.Scope)
 	return query.Run(ctx, a.lake, a.engine, request, sink)
 }
 
 // SaveSQL answers one SELECT into a file.
 func (a *App) SaveSQL(ctx context.Context, request query.Request, path string) (output.Saved, error) {
+	request.Audiences = a.audiences.InSQL(request.Scope)
 	return output.Save(ctx, a.lake, a.engine, request, path)
-}
-
-// AudienceSize counts or estimates the users of an audience.
-func (a *App) AudienceSize(ctx context.Context, request audience.Request) (audience.Result, error) {
-	return a.audiences.Size(ctx, request)
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -28,10 +26,9 @@ type briefing struct {
 
 // A question has either SQL or Audience.
 type question struct {
-	Scope      query.Scope
-	SQL        *query.Request
-	Audience   *audience.Request
-	Definition []byte // the audience's
+	Scope    query.Scope
+	SQL      *query.Request
+	Audience *AudienceQuestion
 }
 
 type answer struct {
@@ -92,41 +89,7 @@ func (a *App) answer(ctx context.Context, q question, out io.Writer) error {
 		}
 		return a.SQL(ctx, *q.SQL, sink)
 	}
-	definition, err := audience.Parse(q.Definition)
-	if err != nil {
-		return err
-	}
-	if _, err := q.Scope.Open(ctx, a.lake, q.Audience.Table); err != nil {
-		return err
-	}
-	if err := confine(definition, q.Scope.App); err != nil {
-		return err
-	}
-	q.Audience.Definition = definition
-	result, err := a.AudienceSize(ctx, *q.Audience)
-	if err != nil {
-		return err
-	}
-	if q.Scope.App != "" {
-		result.Notes = []string{} // they speak of the whole table
-	}
-	return json.NewEncoder(out).Encode(result)
-}
-
-// confine makes every criterion ask for one app, unless that is empty.
-func confine(n *audience.Node, app string) (err error) {
-	if c := n.Criterion; c != nil && app != "" {
-		for _, named := range c.Apps {
-			if named.Text != app {
-				return fmt.Errorf("the app %q is %w", named.Text, query.ErrForbidden)
-			}
-		}
-		c.Apps = []audience.Scalar{{Text: app}}
-	}
-	for _, operand := range n.Operands {
-		err = errors.Join(err, confine(operand, app))
-	}
-	return err
+	return a.answerAudience(ctx, &q.Scope, q.Audience, out)
 }
 
 type boundedBuffer struct {

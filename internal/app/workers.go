@@ -15,7 +15,8 @@ import (
 	"syscall"
 	"time"
 
-	"tarn/internal/audience"
+	"golang.org/x/sync/singleflight"
+
 	"tarn/internal/query"
 )
 
@@ -30,6 +31,8 @@ type Workers struct {
 	waiting  atomic.Int64
 	alive    context.Context // ends the processes
 	stop     context.CancelFunc
+
+	flights singleflight.Group // of equal audience questions
 
 	mu   sync.Mutex
 	idle []*worker // the last has the warmest caches
@@ -54,11 +57,6 @@ func (a *App) newWorkers(command []string, limits QueryLimits) *Workers {
 // SQL answers one SELECT as JSON. Its errors are of type *Refusal.
 func (w *Workers) SQL(ctx context.Context, scope query.Scope, request query.Request) ([]byte, error) {
 	return w.ask(ctx, question{Scope: scope, SQL: &request})
-}
-
-// AudienceSize is like SQL, for the audience that definition describes.
-func (w *Workers) AudienceSize(ctx context.Context, scope query.Scope, request audience.Request, definition []byte) ([]byte, error) {
-	return w.ask(ctx, question{Scope: scope, Audience: &request, Definition: definition})
 }
 
 var errBusy = &Refusal{Busy, "too many queries are running: try again"}

@@ -13,21 +13,12 @@ import (
 	"tarn/internal/schema"
 )
 
-// leaf is a criterion whose names, values and days have been looked up in a table.
-type leaf struct {
-	*Criterion
-	span derive.Span
-	// during, names and attrs all hold on one event.
-	during       condition
-	names, attrs []condition
-}
-
 // condition is a test of rows, for the engine and for the manifests.
 type condition struct {
 	sql    string
 	filter lake.Filter
-	// column and values are set where it asks for one of some values. A value is as sketches spell it.
 	column schema.Column
+	// values are set where it asks for one of some values. A value is as sketches spell it.
 	values []string
 	null   bool
 }
@@ -37,6 +28,8 @@ type binder struct {
 	table *lake.Table
 	zone  *time.Location
 	today int32
+	// past leaves out all that came after today.
+	past bool
 }
 
 func dayNumber(t time.Time) int32 {
@@ -46,13 +39,11 @@ func dayNumber(t time.Time) int32 {
 
 func (b binder) bind(c *Criterion) (*leaf, error) {
 	def := b.table.Def
-	l := &leaf{Criterion: c, span: b.span(c), during: condition{sql: "true", filter: lake.And{}}}
-	if l.span != derive.Always {
-		column, err := b.role("time", def.Roles.Time, c.Place)
-		if err != nil {
+	l := &leaf{Criterion: c, table: b.table, span: b.span(c)}
+	if l.span != derive.Always || c.Steps != nil {
+		if _, err := b.role("time", def.Roles.Time, c.Place); err != nil {
 			return nil, err
 		}
-		l.during = during(column, l.span)
 	}
 	for _, named := range c.named(def) {
 		column, err := b.role(named.role, named.column, named.values[0].Place)
@@ -94,7 +85,7 @@ func (b binder) role(role, column string, place Place) (schema.Column, error) {
 	if column == "" {
 		return schema.Column{}, place.errorf("the table %s has no %s column; attrs can test any column", b.table.Name, role)
 	}
-	return b.table.Def.Columns[b.table.Def.Index(column)], nil
+	return columnOf(b.table, column), nil
 }
 
 func (b binder) span(c *Criterion) derive.Span {
@@ -107,6 +98,9 @@ func (b binder) span(c *Criterion) derive.Span {
 	}
 	if c.To != nil {
 		span.End = derive.DayStart(dayNumber(*c.To)+1, b.zone)
+	}
+	if b.past {
+		span.End = min(span.End, derive.DayStart(b.today+1, b.zone))
 	}
 	return span
 }
@@ -126,7 +120,7 @@ func during(column schema.Column, span derive.Span) condition {
 	if span.End != derive.Always.End {
 		bound(lake.Less, span.End)
 	}
-	return condition{sql: strings.Join(tests, " AND "), filter: filter}
+	return condition{sql: strings.Join(tests, " AND "), filter: filter, column: column}
 }
 
 func timestampSQL(micros int64) string { return fmt.Sprintf("make_timestamptz(%d::BIGINT)", micros) }
@@ -206,46 +200,4 @@ func typed(t schema.Type, text string, zone *time.Location) (v value, ok bool) {
 	}
 	v.sql = engine.Literal(v.text) + "::" + t.SQL()
 	return v, err == nil
-}
-
-// selection is the sketches that hold the leaf's users. There are none for two attributes: the users who have each
-// on some event are not those who have both on one.
-func (l *leaf) selection(sketches *derive.Sketches) (derive.Selection, bool) {
-	s := derive.Selection{Apps: texts(l.Apps), Events: texts(l.Events)}
-	if len(l.attrs) == 0 {
-		return s, true
-	}
-	attr := l.attrs[0]
-	s.Attr, s.Values = attr.column.Name, attr.values
-	return s, len(l.attrs) == 1 && !attr.null && sketches.Indexes(attr.column)
-}
-
-func texts(scalars []Scalar) (all []string) {
-	for _, s := range scalars {
-		all = append(all, s.Text)
-	}
-	return all
-}
-
-func (l *leaf) conditions() []condition {
-	return slices.Concat([]condition{l.during}, l.names, l.attrs)
-}
-
-// files are those that may hold a matching event.
-func (l *leaf) files(table *lake.Table) []*lake.File {
-	var all lake.And
-	for _, c := range l.conditions() {
-		all = append(all, c.filter)
-	}
-	return table.Prune(all)
-}
-
-// selectUsers is a query for the distinct users of the matching events in these files.
-func (l *leaf) selectUsers(table *lake.Table, files []*lake.File) string {
-	user := engine.Ident(table.Def.Roles.User)
-	tests := []string{user + " <> ''"}
-	for _, c := range l.conditions() {
-		tests = append(tests, c.sql)
-	}
-	return fmt.Sprintf("SELECT DISTINCT %s FROM (%s) WHERE %s", user, table.Relation(files, lake.RelationOptions{}), strings.Join(tests, " AND "))
 }

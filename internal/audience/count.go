@@ -1,42 +1,122 @@
 package audience
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
+	"slices"
+	"strings"
 
 	"tarn/internal/engine"
 )
 
-// selectMembers is a query for the audience's ids. The operations have the same names in SQL.
-func (q *question) selectMembers() string {
-	return fold(q.root,
-		func(c *Criterion) string { return q.leaves[c].selectUsers(q.table, q.leaves[c].files(q.table)) },
-		func(op Op, a, b string) string { return fmt.Sprintf("(%s) %s (%s)", a, op, b) })
+// counter works on the ids themselves, in the temporary tables of one session.
+type counter struct {
+	*question
+	session *engine.Session
+	prefix  string
+	tables  int
 }
 
-// count is the exact size, from the ids themselves.
-func (q *question) count(ctx context.Context) (Result, error) {
-	var size int64
-	err := q.engine.Query(ctx, engine.Statement{SQL: "SELECT count(*) FROM (" + q.selectMembers() + ")"}, func(rows *sql.Rows) error {
-		if !rows.Next() {
-			return nil
+// withCounter refuses leaves whose events are gone.
+func (q *question) withCounter(ctx context.Context, leaves []*leaf, use func(*counter) error) error {
+	if err := q.checkRows(leaves); err != nil {
+		return err
+	}
+	err := q.engine.WithSession(ctx, q.zone.String(), func(s *engine.Session) error { return use(&counter{question: q, session: s}) })
+	if err == nil {
+		q.result.Method = ByScan
+	}
+	return err
+}
+
+// count is the exact size.
+func (q *question) count(ctx context.Context, t *tree) (size Size, err error) {
+	err = q.withCounter(ctx, t.leaves(), func(c *counter) error {
+		members, err := c.members(ctx, t, "")
+		if err != nil {
+			return err
 		}
-		return rows.Scan(&size)
+		return c.each(ctx, "SELECT count(*) FROM ("+members+")", func() { size = exactly(size.Estimate) }, &size.Estimate)
 	})
-	return Result{Estimate: size, Lower: size, Upper: size, Exact: true, Method: ByScan}, err
+	return size, err
+}
+
+// members is a query for the tree's ids, among those of a table unless that is empty. The smallest operand of an
+// intersection and the first of a difference are found first, and the others are only searched for those users.
+func (c *counter) members(ctx context.Context, t *tree, among string) (query string, err error) {
+	switch {
+	case t.leaf != nil:
+		if c.Explain {
+			c.explain("%s: ids from %d of %d files%s", t.leaf.Criterion, len(t.leaf.files()), len(c.table.Files),
+				map[bool]string{true: ", only of the users found so far"}[among != ""])
+		}
+		return t.leaf.selectUsers(allRows, among), nil
+	case len(t.operands) == 1:
+		return c.members(ctx, t.operands[0], among)
+	case t.op == Intersect:
+		operands := smallestFirst(t.operands)
+		for _, operand := range operands[:len(operands)-1] {
+			if among, err = c.store(ctx, operand, among); err != nil {
+				return "", err
+			}
+		}
+		return c.members(ctx, operands[len(operands)-1], among)
+	case t.op == Except:
+		if among, err = c.store(ctx, t.operands[0], among); err != nil {
+			return "", err
+		}
+		query, err = c.members(ctx, &tree{op: Union, operands: t.operands[1:]}, among)
+		return fmt.Sprintf("FROM %s ANTI JOIN (%s) USING (%s)", among, query, engine.Ident(c.table.Def.Roles.User)), err
+	}
+	var half [2]string
+	for i, operands := range [2][]*tree{t.operands[:len(t.operands)/2], t.operands[len(t.operands)/2:]} {
+		if half[i], err = c.members(ctx, &tree{op: Union, operands: operands}, among); err != nil {
+			return "", err
+		}
+	}
+	return "(" + strings.Join(half[:], ") UNION (") + ")", nil
+}
+
+// smallestFirst goes by what estimates have found, and else by the rows that may match.
+func smallestFirst(operands []*tree) []*tree {
+	most := map[*tree]int64{}
+	for _, operand := range operands {
+		size, _ := operand.users().size() // any order gives the same users
+		most[operand] = size.Upper
+	}
+	return slices.SortedStableFunc(slices.Values(operands), func(a, b *tree) int { return cmp.Compare(most[a], most[b]) })
+}
+
+// store puts the tree's ids in a table, and returns its quoted name.
+func (c *counter) store(ctx context.Context, t *tree, among string) (string, error) {
+	members, err := c.members(ctx, t, among)
+	if err != nil {
+		return "", err
+	}
+	c.tables++
+	name := engine.Ident(fmt.Sprint("tarn:users:", c.prefix, ":", c.tables))
+	return name, c.session.Exec(ctx, "CREATE TEMP TABLE "+name+" AS "+members)
+}
+
+// each scans every row of a query into cells, and then calls use.
+func (c *counter) each(ctx context.Context, query string, use func(), cells ...any) error {
+	return c.session.Query(ctx, query, func(rows *sql.Rows) error {
+		for rows.Next() {
+			if err := rows.Scan(cells...); err != nil {
+				return err
+			}
+			use()
+		}
+		return nil
+	})
 }
 
 // eachText passes on the values of a query with one column of text.
 func (q *question) eachText(ctx context.Context, query string, use func([]byte)) error {
-	return q.engine.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
+	return q.engine.WithSession(ctx, q.zone.String(), func(s *engine.Session) error {
 		var text sql.RawBytes
-		for rows.Next() {
-			if err := rows.Scan(&text); err != nil {
-				return err
-			}
-			use(text)
-		}
-		return nil
+		return (&counter{session: s}).each(ctx, query, func() { use(text) }, &text)
 	})
 }

@@ -6,12 +6,6 @@ import (
 	"time"
 )
 
-// The limits on a definition. They bound the work that one request can ask for.
-const (
-	MaxCriteria = 1000
-	MaxLevels   = 64
-)
-
 // Op is a set operation.
 type Op string
 
@@ -22,9 +16,11 @@ const (
 	Except    Op = "except"
 )
 
-// Node is an audience: a criterion, or else an operation on other audiences.
+// Node is an audience: a criterion, a saved audience, or else an operation on other audiences.
 type Node struct {
+	Place     Place
 	Criterion *Criterion
+	Saved     string
 	Op        Op
 	Operands  []*Node
 }
@@ -38,6 +34,19 @@ type Criterion struct {
 	LastDays     int
 	Apps, Events []Scalar
 	Attrs        []Attr
+	// Where is SQL about an event, and Having is SQL about all matching events of a user. Either may be nil.
+	Where, Having *Scalar
+	// MinCount and MaxCount, if not 0, bound how many matching events a user has.
+	MinCount, MaxCount int
+	// Steps, if there are any, must each be met strictly later than the one before. They have the days and apps.
+	Steps []*Criterion
+	// Within, if not 0, is how long after the first step the last may come.
+	Within time.Duration
+}
+
+// mergeable reports whether one event is enough to tell, so that the users of a range are those of its parts.
+func (c *Criterion) mergeable() bool {
+	return c.MinCount <= 1 && c.MaxCount == 0 && c.Having == nil && c.Steps == nil
 }
 
 // Attr holds where a column has one of the values.
@@ -56,6 +65,19 @@ type Scalar struct {
 // Place is a position in a definition, counted from 1.
 type Place struct {
 	Line, Column int
+	// Saved names the saved audience whose definition it is, if any.
+	Saved string
+}
+
+func (p Place) String() string {
+	text := "the audience"
+	if p.Saved != "" {
+		text = "the saved audience " + p.Saved
+	}
+	if p.Line == 0 {
+		return text
+	}
+	return fmt.Sprintf("%s, line %d, column %d", text, p.Line, p.Column)
 }
 
 // DefinitionError is a fault in a definition, and where it is.
@@ -64,44 +86,10 @@ type DefinitionError struct {
 	Err   error
 }
 
-func (e *DefinitionError) Error() string {
-	if e.Place == (Place{}) {
-		return fmt.Sprintf("in the audience: %v", e.Err)
-	}
-	return fmt.Sprintf("in the audience, line %d, column %d: %v", e.Place.Line, e.Place.Column, e.Err)
-}
+func (e *DefinitionError) Error() string { return fmt.Sprintf("in %s: %v", e.Place, e.Err) }
 
 func (e *DefinitionError) Unwrap() error { return e.Err }
 
 func (p Place) errorf(format string, args ...any) error {
 	return &DefinitionError{Place: p, Err: fmt.Errorf(format, args...)}
-}
-
-// criteria lists the tree's criteria from left to right.
-func (n *Node) criteria() (all []*Criterion) {
-	if n.Criterion != nil {
-		return []*Criterion{n.Criterion}
-	}
-	for _, operand := range n.Operands {
-		all = append(all, operand.criteria()...)
-	}
-	return all
-}
-
-// fold evaluates a tree with a function for criteria and one for two operands.
-// It pairs long lists up by halves, so that the result nests no deeper than it must.
-func fold[T any](n *Node, leaf func(*Criterion) T, combine func(op Op, a, b T) T) T {
-	if n.Criterion != nil {
-		return leaf(n.Criterion)
-	}
-	if len(n.Operands) == 1 {
-		return fold(n.Operands[0], leaf, combine)
-	}
-	half, rest := len(n.Operands)/2, n.Op
-	if n.Op == Except {
-		half, rest = 1, Union
-	}
-	return combine(n.Op,
-		fold(&Node{Op: n.Op, Operands: n.Operands[:half]}, leaf, combine),
-		fold(&Node{Op: rest, Operands: n.Operands[half:]}, leaf, combine))
 }

@@ -1,115 +1,130 @@
 package audience
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math"
-	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"tarn/internal/derive"
-	"tarn/internal/lake"
-	"tarn/internal/sketch"
 )
 
-// scannedEntries is how many hashes the scans of one request keep, in equal shares of no less than a stored sketch.
-const scannedEntries = 1 << 21
-
-// unreadableError is a failure to read sketches. They only make things faster, so the rows can still answer.
-type unreadableError struct{ error }
-
-// way is how a criterion becomes a sketch: the union of stored sketches and of a scan, either of which may be empty.
-type way struct {
-	stored    derive.Plan
-	selection derive.Selection
-	scanned   []*lake.File
-
-	users sketch.Sketch
+// size tries the ways from the cheapest to the dearest, until the bounds meet the goal or the time budget ends.
+func (q *question) size(ctx context.Context, t *tree) (Size, error) {
+	leaves, ways := t.leaves(), map[*leaf]Method{}
+	for _, l := range leaves {
+		ways[l] = q.cheapest(l)
+	}
+	// Ids are counted for less than it takes to hash them, unless the hashes may be of use again.
+	onlyScans := !slices.ContainsFunc(leaves, func(l *leaf) bool { return ways[l] != ByScan })
+	if q.Exact || onlyScans && q.cache == nil && q.Budget == 0 {
+		return q.count(ctx, t)
+	}
+	size, err := q.estimate(ctx, t, ways)
+	if err == nil && q.unmet(size) && !q.outOfTime() {
+		size, err = q.resample(ctx, t, size)
+	}
+	if damage, is := errors.AsType[unreadableError](err); is && ctx.Err() == nil {
+		if q.checkRows(leaves) != nil {
+			return size, damage.error
+		}
+		q.noteUnreadable(damage.error)
+		return q.count(ctx, t)
+	}
+	if err != nil || !q.unmet(size) {
+		return size, err
+	}
+	q.explain("%d users with bounds of %.1f%% miss the goal of %.1f%%, so ids are counted", size.Estimate, 100*size.spread(), 100*q.MaxError)
+	return improve(ctx, q, size, func(ctx context.Context) (Size, error) { return q.count(ctx, t) })
 }
 
-func (q *question) choose(l *leaf) *way {
-	selection, ok := l.selection(q.sketches)
-	if !ok {
-		return &way{scanned: l.files(q.table)}
+func (q *question) unmet(s Size) bool { return s.spread() > q.MaxError }
+
+// improve looks for a better answer than a rough one, which stands if the time or the events for that are lacking.
+func improve[T any](ctx context.Context, q *question, rough T, better func(context.Context) (T, error)) (T, error) {
+	budgeted, cancel := q.budgeted(ctx)
+	defer cancel()
+	answer, err := better(budgeted)
+	switch {
+	case err != nil && q.outOfTime() && ctx.Err() == nil:
+		q.missGoal("the time budget of " + q.Budget.String() + " ended first")
+	case errors.As(err, new(*derive.RowlessError)):
+		q.missGoal(err.Error())
+	default:
+		return answer, err
 	}
-	w := &way{stored: q.sketches.Plan(l.span), selection: selection}
-	if len(w.stored.Uncovered) > 0 {
-		w.scanned = slices.DeleteFunc(slices.Clone(l.files(q.table)), func(f *lake.File) bool { return !w.stored.Uncovered[f] })
-	}
-	return w
+	return rough, nil
 }
 
-// estimate answers from sketches. It declines where none would be read, since counting ids then costs no more.
-func (q *question) estimate(ctx context.Context) (_ Result, ok bool, err error) {
-	ways, method, stored := map[*Criterion]*way{}, BySketch, false
-	for c, l := range q.leaves {
-		w := q.choose(l)
-		if ways[c], stored = w, stored || w.stored.UsesSketches(); len(w.scanned) > 0 {
-			method = ByScan
+// estimate finds each criterion by its way. Stored sketches are always read; the rest is left unknown once time is up.
+func (q *question) estimate(ctx context.Context, t *tree, ways map[*leaf]Method) (Size, error) {
+	var stored, scanned []*leaf
+	for _, l := range t.leaves() {
+		switch {
+		case l.found != nil:
+		case ways[l] == BySketch:
+			stored = append(stored, l)
+		default:
+			scanned = append(scanned, l)
 		}
 	}
-	if method == ByScan && !stored {
-		return Result{}, false, nil
+	way := func(l *leaf) Method { return ways[l] }
+	if err := cmp.Or(q.checkRows(scanned), q.gatherAndTell(ctx, stored, way)); err != nil {
+		return Size{}, err
 	}
-	workers, ctx := errgroup.WithContext(ctx)
-	workers.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for _, c := range q.root.criteria() {
-		workers.Go(func() error { return q.follow(ctx, q.leaves[c], ways[c]) })
+	if err := q.gatherInTime(ctx, scanned, way); err != nil {
+		return Size{}, err
 	}
-	if err := workers.Wait(); err != nil {
-		return Result{}, false, err
-	}
-	result, err := fold(q.root, func(c *Criterion) users { return known(ways[c].users, 0, math.Inf(1)) }, combine).result()
-	result.Method = method
-	return result, true, err
+	return t.users().size()
 }
 
-func (q *question) follow(ctx context.Context, l *leaf, w *way) (err error) {
-	if w.users, err = q.sketches.Union(ctx, w.stored, w.selection); err != nil {
-		return unreadableError{err}
+// resample redoes from the user sample each criterion whose theta is too low, if the sample's is high enough.
+func (q *question) resample(ctx context.Context, t *tree, rough Size) (Size, error) {
+	needed := rough.shareNeeded(q.MaxError)
+	coarse := slices.DeleteFunc(t.leaves(), func(l *leaf) bool { return share(l.found.Theta) >= needed })
+	unfit := func(l *leaf) bool { return l.found.method == BySample || !q.worthSampling(l) }
+	if len(coarse) == 0 || needed > share(derive.SampleTheta) || slices.ContainsFunc(coarse, unfit) || q.checkRows(coarse) != nil {
+		return rough, nil
 	}
-	if len(w.scanned) == 0 {
-		return nil
+	q.explain("bounds of %.1f%% need a theta of %.3g, which the sample has", 100*q.MaxError, needed)
+	if err := q.gatherInTime(ctx, coarse, func(*leaf) Method { return BySample }); err != nil {
+		return rough, err
 	}
-	var all sketch.Accumulator
-	all.Reset(max(sketch.Entries, scannedEntries/len(q.leaves)))
-	all.Add(w.users)
-	err = q.eachText(ctx, l.selectUsers(q.table, w.scanned), func(id []byte) { all.AddHash(sketch.Hash(id)) })
-	w.users = all.Sketch()
+	return t.users().size()
+}
+
+func (q *question) gatherInTime(ctx context.Context, leaves []*leaf, way func(*leaf) Method) error {
+	budgeted, cancel := q.budgeted(ctx)
+	defer cancel()
+	if err := q.gatherAndTell(budgeted, leaves, way); !q.outOfTime() {
+		return err
+	}
+	return ctx.Err()
+}
+
+func (q *question) gatherAndTell(ctx context.Context, leaves []*leaf, way func(*leaf) Method) error {
+	err := q.gather(ctx, leaves, way)
+	for _, l := range leaves {
+		if f := l.found; f != nil {
+			q.result.Method = dearer(q.result.Method, f.method)
+			q.explain("%s: %s, %d hashes at theta %.3g, %d of %d parts from the cache", l.Criterion, f.method, len(f.Hashes), share(f.Theta), f.reused, f.parts)
+		}
+	}
 	return err
 }
 
-// users is a sketch, and what is certain about the size of its set because some operands were exact.
-type users struct {
-	sketch.Sketch
-	least, most float64
-}
-
-func known(s sketch.Sketch, least, most float64) users {
-	held := float64(len(s.Hashes))
-	if s.Exact() {
-		return users{s, held, held}
-	}
-	return users{s, max(least, held), most}
-}
-
-func combine(op Op, a, b users) users {
-	switch op {
-	case Union:
-		return known(a.Union(b.Sketch), max(a.least, b.least), a.most+b.most)
-	case Intersect:
-		return known(a.Intersect(b.Sketch), 0, min(a.most, b.most))
-	default:
-		return known(a.Except(b.Sketch), a.least-b.most, a.most)
-	}
-}
-
-func (u users) result() (Result, error) {
-	e, err := u.Estimate()
-	whole := func(size float64) int64 { return int64(min(max(size, u.least), u.most)) }
-	return Result{
-		Estimate: whole(math.Round(e.Size)), Lower: whole(math.Floor(e.Lower)), Upper: whole(math.Ceil(e.Upper)),
-		Exact: u.least == u.most,
-	}, err
+// users combines what has been found. Where a criterion has not been, only the others' bounds and its rows tell anything.
+func (t *tree) users() users {
+	whole := !slices.ContainsFunc(t.leaves(), func(l *leaf) bool { return l.found == nil })
+	return fold(t, func(l *leaf) (u users) {
+		if l.found == nil {
+			return users{most: float64(countRows(l.files()))}
+		}
+		if u = known(l.found.Sketch, 0, math.Inf(1)); whole || u.Exact() {
+			return u
+		}
+		size, _ := u.size() // a sketch that was merged has bounds
+		return users{least: float64(size.Lower), most: float64(size.Upper)}
+	}, combine)
 }

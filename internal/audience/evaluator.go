@@ -3,145 +3,212 @@ package audience
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"runtime"
+	"slices"
+	"sync"
 	"time"
 
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/memo"
+	"tarn/internal/query"
 	"tarn/internal/schema"
 )
 
-// DefaultMaxError is how far a bound may lie from the estimate, as a share of it.
-const DefaultMaxError = 0.05
-
-// Request asks for the size of an audience.
-type Request struct {
-	Table      string
-	Definition *Node
-	// Exact counts the ids themselves.
-	Exact bool
-	// MaxError is the widest that bounds may be before ids are counted instead. 0 means DefaultMaxError.
-	MaxError float64
-	// AsOf is the day on which `last` ends, such as 2024-06-30. Empty means today.
-	AsOf string
-	// Timezone is the zone of the definition's days. Empty means the table's.
-	Timezone string
-}
-
-// Method is the dearest way that an answer took.
-type Method string
-
-// The methods.
-const (
-	BySketch Method = "sketch"
-	ByScan   Method = "scan"
-)
-
-// Result is the size of an audience. The true size lies from Lower to Upper about 95% of the time.
-type Result struct {
-	Estimate  int64   `json:"estimate"`
-	Lower     int64   `json:"lower"`
-	Upper     int64   `json:"upper"`
-	Exact     bool    `json:"exact"`
-	Method    Method  `json:"method"`
-	ElapsedMS float64 `json:"elapsed_ms"`
-	// Notes point out what the asker may not have meant, such as an event that never occurs.
-	Notes []string `json:"notes"`
-}
-
-func (r Result) within(maxError float64) bool {
-	return float64(max(r.Upper-r.Estimate, r.Estimate-r.Lower)) <= maxError*float64(max(r.Estimate, 1))
-}
-
-// Evaluator sizes audiences. It is safe for concurrent use, and gets quicker once it has read the indexes of sketch files.
+// Evaluator answers questions about audiences. It is safe for concurrent use.
 type Evaluator struct {
-	lake     *lake.Lake
-	engine   *engine.Engine
-	sketches *derive.SketchReader
+	lake      *lake.Lake
+	engine    *engine.Engine
+	reader    *derive.SketchReader
+	results   *memo.Cache[cacheKey]
+	functions *memo.Cache[struct{}] // the engine's list
 }
 
 // New returns an evaluator. It uses the engine only for what sketches cannot answer.
 func New(l *lake.Lake, eng *engine.Engine) *Evaluator {
-	return &Evaluator{lake: l, engine: eng, sketches: derive.NewSketchReader(l)}
+	return &Evaluator{
+		lake: l, engine: eng, reader: derive.NewSketchReader(l),
+		results: memo.New[cacheKey](schema.AudienceCacheBytes), functions: memo.New[struct{}](0),
+	}
 }
 
 // Size answers a request from one state of the table. A fault in the definition is a *DefinitionError.
 func (e *Evaluator) Size(ctx context.Context, request Request) (Result, error) {
-	started := time.Now()
-	if !(request.MaxError >= 0) {
-		return Result{}, fmt.Errorf("the largest error cannot be %v: 0.05 means 5%%", request.MaxError)
-	}
 	defer e.lake.Lease()()
-	q, err := e.prepare(ctx, request, started)
+	q, err := e.prepare(ctx, request, "")
 	if err != nil {
 		return Result{}, err
 	}
-	result, err := q.size(ctx, request)
-	if err != nil {
-		return Result{}, err
-	}
-	if err := q.noteOddities(ctx); err != nil {
-		return Result{}, err
-	}
-	result.Notes, result.ElapsedMS = q.notes, float64(time.Since(started).Microseconds())/1000
-	return result, nil
+	result, err := q.recallAnswer(ctx)
+	result.ElapsedMS = float64(time.Since(q.started).Microseconds()) / 1000
+	return result, query.Plain(err)
 }
 
 // question is one request, bound to one state of its table.
 type question struct {
+	*Evaluator
+	Request
 	binder
-	engine   *engine.Engine
-	sketches *derive.Sketches
-	root     *Node
-	leaves   map[*Criterion]*leaf
-	notes    []string
+	sketches  *derive.Sketches
+	tableZone *time.Location
+	dataSpan  func() (_ derive.Span, ok bool)
+	root      *tree
+	criteria  int
+	started   time.Time
+	// turns bounds the reads that run at once.
+	turns chan struct{}
+
+	cache   *memo.Cache[cacheKey] // nil if the request bypasses it
+	setting func() string
+
+	result Result
+	// fleeting is set if the same request and data may give a better result next time.
+	fleeting bool
 }
 
-func (e *Evaluator) prepare(ctx context.Context, request Request, now time.Time) (*question, error) {
-	sketches, err := e.sketches.Open(ctx, request.Table)
-	if err != nil {
-		return nil, err
+// prepare checks a request. If its definition is about to be saved, savingAs is the name.
+func (e *Evaluator) prepare(ctx context.Context, request Request, savingAs string) (q *question, err error) {
+	q = &question{
+		Evaluator: e, Request: request, started: time.Now(),
+		turns: make(chan struct{}, 2*runtime.GOMAXPROCS(0)), result: Result{Method: BySketch, Notes: []string{}},
 	}
-	table := sketches.Source
-	if table.Def.Roles.User == "" {
-		return nil, fmt.Errorf("the table %s has no user column, so it has no audiences: --user names one when a table is first loaded", table.Name)
+	if !(q.MaxError >= 0) {
+		return nil, fmt.Errorf("the largest error cannot be %v: 0.05 means 5%%", q.MaxError)
 	}
-	zone, err := schema.Zone(cmp.Or(request.Timezone, table.Def.Timezone))
-	if err != nil {
-		return nil, err
-	}
-	today := now.In(zone)
-	if request.AsOf != "" {
-		if today, err = time.Parse(time.DateOnly, request.AsOf); err != nil {
-			return nil, fmt.Errorf("the as-of day %q is not a day: write it as 2024-04-01", request.AsOf)
+	q.MaxError = cmp.Or(q.MaxError, DefaultMaxError)
+	for _, p := range []Period{q.Retention, q.History} {
+		if p != "" && !slices.Contains(periodNames, string(p)) {
+			return nil, schema.NotFound("period", string(p), periodNames)
 		}
 	}
-	q := &question{
-		binder: binder{table: table, zone: zone, today: dayNumber(today)},
-		engine: e.engine, sketches: sketches, root: request.Definition, leaves: map[*Criterion]*leaf{}, notes: []string{},
+	if err := q.open(ctx); err != nil {
+		return nil, err
 	}
-	if sketches.Unreadable != nil {
-		q.noteUnreadable(sketches.Unreadable)
+	if !q.NoCache {
+		q.cache = e.results
+		q.setting = sync.OnceValue(func() string { return fmt.Sprint(q.table.UUID, q.zone, *q.table.Def) })
 	}
-	for _, c := range q.root.criteria() {
-		if q.leaves[c], err = q.bind(c); err != nil {
-			return nil, err
-		}
+	g := grower{question: q}
+	if savingAs != "" {
+		g.inside = []string{savingAs}
 	}
-	return q, nil
+	q.root, err = g.grow(ctx, request.Definition, 1)
+	q.criteria = g.extent.criteria
+	return q, err
 }
 
-// size tries the ways from the cheapest to the dearest.
-func (q *question) size(ctx context.Context, request Request) (Result, error) {
-	if !request.Exact {
-		result, ok, err := q.estimate(ctx)
-		if damage, is := errors.AsType[unreadableError](err); is && ctx.Err() == nil {
-			q.noteUnreadable(damage.error)
-		} else if err != nil || ok && result.within(cmp.Or(request.MaxError, DefaultMaxError)) {
-			return result, err
+func (q *question) open(ctx context.Context) (err error) {
+	q.sketches, err = q.reader.Open(ctx, q.Table)
+	if q.Scope != nil && (err != nil || !q.Scope.Shows(q.sketches.Source.Name) || q.app() != "" && q.sketches.Source.Def.Roles.App == "") {
+		_, refusal := q.Scope.Open(ctx, q.lake, q.Table) // which names no table beyond the scope
+		return cmp.Or(refusal, err)
+	} else if err != nil {
+		return err
+	}
+	q.dataSpan = sync.OnceValues(q.findDataSpan)
+	if q.table = q.sketches.Source; q.table.Def.Roles.User == "" {
+		return fmt.Errorf("the table %s has no user column, so it has no audiences: --user names one when a table is first loaded", q.table.Name)
+	}
+	if q.sketches.Unreadable != nil {
+		q.noteUnreadable(q.sketches.Unreadable)
+	}
+	if q.tableZone, err = schema.Zone(q.table.Def.Timezone); err != nil {
+		return err
+	}
+	if q.zone = q.tableZone; q.Timezone != "" {
+		if q.zone, err = schema.Zone(q.Timezone); err != nil {
+			return err
 		}
 	}
-	return q.count(ctx)
+	today := q.started.In(q.zone)
+	if q.AsOf != "" {
+		if today, err = time.Parse(time.DateOnly, q.AsOf); err != nil {
+			return fmt.Errorf("the as-of day %q is not a day: write it as 2024-04-01", q.AsOf)
+		}
+	}
+	q.today = dayNumber(today)
+	return nil
+}
+
+// app is the only app that the asker may know of, if any.
+func (q *question) app() string {
+	if q.Scope == nil {
+		return ""
+	}
+	return q.Scope.App
+}
+
+func (q *question) budgeted(ctx context.Context) (context.Context, context.CancelFunc) {
+	if q.Budget == 0 {
+		return ctx, func() {}
+	}
+	return context.WithDeadline(ctx, q.started.Add(q.Budget))
+}
+
+func (q *question) outOfTime() bool { return q.Budget != 0 && time.Since(q.started) >= q.Budget }
+
+// recallAnswer shares one answer among equal requests. An explanation is always of work that was just done.
+func (q *question) recallAnswer(ctx context.Context) (Result, error) {
+	if q.cache == nil || q.Explain || slices.ContainsFunc(q.root.leaves(), (*leaf).readsClock) {
+		return q.answer(ctx)
+	}
+	key := q.key("answer", fmt.Sprintf("%#v %q %d", q.Options, q.app(), q.today), q.root.identity(),
+		q.dataKey(&leaf{span: derive.Always}, BySketch))
+	result, reused, err := memo.Get(ctx, q.cache, key, func() (Result, int, error) {
+		r, err := q.answer(ctx)
+		if q.fleeting {
+			return r, memo.Unkept, err
+		}
+		return r, entryBytes * (1 + len(r.Notes) + len(r.Nodes) + len(r.Breakdown) + len(r.History) + 4*len(r.Retention)), err
+	})
+	result.Cached = reused
+	return result, err
+}
+
+func (q *question) answer(ctx context.Context) (_ Result, err error) {
+	r := &q.result
+	if r.Size, err = q.size(ctx, q.root); err != nil {
+		return Result{}, err
+	}
+	if q.Nodes {
+		if err := q.sizeNodes(ctx, q.root, r.Size, 0); err != nil {
+			return Result{}, err
+		}
+	}
+	if q.By != "" {
+		if r.Breakdown, err = q.breakdown(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	if q.Retention != "" {
+		if r.Retention, err = q.retention(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	if q.History != "" {
+		if r.History, err = q.history(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	q.noteUse(ctx)
+	err = q.noteOddities(ctx)
+	return *r, err
+}
+
+// sizeNodes lists a node and those below it. Each is held to the goal, and reuses the criteria that were found.
+func (q *question) sizeNodes(ctx context.Context, t *tree, size Size, depth int) (err error) {
+	q.result.Nodes = append(q.result.Nodes, NodeSize{Node: t.label(), Depth: depth, Size: size})
+	for _, operand := range t.operands {
+		if len(t.operands) > 1 {
+			if size, err = q.size(ctx, operand); err != nil {
+				return err
+			}
+		}
+		if err := q.sizeNodes(ctx, operand, size, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
 }

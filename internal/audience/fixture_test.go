@@ -161,17 +161,17 @@ func (w *world) compact(partition int32) {
 	}
 }
 
-func (w *world) ask(definition string, request Request) (result Result, err error) {
-	request.Table = "t"
+func (w *world) ask(definition string, options Options) (result Result, err error) {
+	request := Request{Table: "t", Options: options}
 	if request.Definition, err = Parse([]byte(definition)); err != nil {
 		return result, err
 	}
 	return w.evaluator.Size(w.Context(), request)
 }
 
-func (w *world) size(definition string, request Request) Result {
+func (w *world) size(definition string, options Options) Result {
 	w.Helper()
-	result, err := w.ask(definition, request)
+	result, err := w.ask(definition, options)
 	require.NoError(w, err, definition)
 	return result
 }

@@ -9,28 +9,48 @@ import (
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/query"
 	"tarn/internal/schema"
 )
 
 func (q *question) note(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(q.notes, text) {
-		q.notes = append(q.notes, text)
+	if text := fmt.Sprintf(format, args...); !slices.Contains(q.result.Notes, text) {
+		q.result.Notes = append(q.result.Notes, text)
 	}
 }
 
 func (q *question) noteUnreadable(err error) {
-	q.note("sketches could not be read, so rows were scanned: %v", err)
+	q.fleeting = true
+	q.note("derived data could not be read, so rows were scanned: %v", query.Plain(err))
+}
+
+func (q *question) missGoal(why string) {
+	q.result.GoalMissed, q.fleeting = true, q.outOfTime() || q.fleeting
+	q.note("the bounds are wider than the goal of %.3g%%: %s", 100*q.MaxError, why)
+}
+
+// explain records a step. Counts of files and hashes would tell a key for one app about the others.
+func (q *question) explain(format string, args ...any) {
+	if q.Explain && q.app() == "" {
+		q.result.Explain = append(q.result.Explain, fmt.Sprintf(format, args...))
+	}
 }
 
 // noteOddities explains the zeros that come from a slip: a range without data, or a name that no event has.
 func (q *question) noteOddities(ctx context.Context) error {
+	if q.app() != "" {
+		return nil // they speak of the whole table
+	}
 	listed := map[schema.Column][]string{}
-	for _, c := range q.root.criteria() {
-		l := q.leaves[c]
-		if l.span != derive.Always && len(q.table.Prune(l.during.filter)) == 0 {
-			q.note("%s has no events %s%s", q.table.Name, c.days(q.today), q.dataRange())
+	var all []*leaf
+	for _, l := range q.root.leaves() {
+		all = append(all, l.events()...)
+	}
+	for _, l := range all {
+		if l.span != derive.Always && !q.hasData(l.span) {
+			q.note("%s has no events %s%s", q.table.Name, l.days(q.today), q.dataRange())
 		}
-		for i, named := range c.named(q.table.Def) {
+		for i, named := range l.named(q.table.Def) {
 			column := l.names[i].column
 			for _, name := range named.values {
 				// Where sketches cannot be read, names does without them.
@@ -68,8 +88,8 @@ func (q *question) names(ctx context.Context, column schema.Column) ([]string, e
 		names, unread, err = nil, q.table.Files, nil
 	}
 	if len(unread) > 0 {
-		query := fmt.Sprintf("SELECT DISTINCT %s FROM (%s) WHERE %[1]s IS NOT NULL", engine.Ident(column.Name), q.table.Relation(unread, lake.RelationOptions{}))
-		err = q.eachText(ctx, query, func(name []byte) { names = append(names, string(name)) })
+		distinct := fmt.Sprintf("SELECT DISTINCT %s FROM (%s) WHERE %[1]s IS NOT NULL", engine.Ident(column.Name), q.table.Relation(unread, lake.RelationOptions{Columns: []schema.Column{column}}))
+		err = q.eachText(ctx, distinct, func(name []byte) { names = append(names, string(name)) })
 	}
 	slices.Sort(names)
 	return names, err
@@ -89,9 +109,9 @@ func (c *Criterion) days(today int32) string {
 }
 
 func (q *question) dataRange() string {
-	files, grain := q.table.Files, q.table.Def.Partition
-	if len(files) == 0 || grain == schema.Unpartitioned {
+	days, ok, _ := q.daysIn(derive.Always) // a criterion with days has a time column
+	if !ok {
 		return ""
 	}
-	return fmt.Sprintf("; its events are from %s to %s (UTC)", grain.Label(files[0].Partition), grain.Label(files[len(files)-1].Partition))
+	return fmt.Sprintf("; its events are from %s to %s (%s)", schema.Daily.Label(days.first), schema.Daily.Label(days.last), q.zone)
 }

@@ -9,16 +9,19 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"tarn/internal/schema"
 )
 
+const savedField = "saved"
+
 var (
-	operations      = []string{string(Union), string(Intersect), string(Except)}
-	criterionFields = []string{"from", "to", "last", "app", "event", "attrs"}
+	operations      = []string{string(Union), string(Intersect), string(Except), savedField}
+	criterionFields = []string{"from", "to", "last", "app", "event", "attrs", "where", "min_count", "max_count", "having", "sequence", "within"}
+	// sequenceFields may stand in a criterion that is a sequence.
+	sequenceFields = []string{"sequence", "within", "from", "to", "last", "app"}
 )
 
 // Parse reads a definition in YAML or JSON. Its errors are of type *DefinitionError.
@@ -53,9 +56,26 @@ func jsonAsYAML(text []byte) []byte {
 	})
 }
 
-type parser struct {
+// extent holds a definition to its limits, since aliases and saved audiences let a short text stand for a huge tree.
+type extent struct {
 	criteria int
 }
+
+func (*extent) enter(place Place, level int) error {
+	if level > schema.MaxLevels {
+		return place.errorf("an audience may have at most %d levels", schema.MaxLevels)
+	}
+	return nil
+}
+
+func (e *extent) count(place Place) error {
+	if e.criteria++; e.criteria > schema.MaxCriteria {
+		return place.errorf("an audience may have at most %d criteria", schema.MaxCriteria)
+	}
+	return nil
+}
+
+type parser struct{ extent }
 
 func placeOf(n *yaml.Node) Place { return Place{Line: n.Line, Column: n.Column} }
 
@@ -91,8 +111,8 @@ func fieldsOf(n *yaml.Node, example string) ([]field, error) {
 }
 
 func (p *parser) node(n *yaml.Node, level int) (*Node, error) {
-	if level > MaxLevels {
-		return nil, placeOf(n).errorf("an audience may have at most %d levels", MaxLevels)
+	if err := p.enter(placeOf(n), level); err != nil {
+		return nil, err
 	}
 	fields, err := fieldsOf(resolved(n), "{event: purchase} or {union: [...]}")
 	if err != nil {
@@ -103,24 +123,28 @@ func (p *parser) node(n *yaml.Node, level int) (*Node, error) {
 			if len(fields) > 1 {
 				return nil, f.name.Place.errorf("%s must stand alone: put the other fields in a criterion in its list", f.name.Text)
 			}
-			return p.operation(Op(f.name.Text), f.value, level)
+			if f.name.Text == savedField {
+				name, err := text(f)
+				if err != nil {
+					return nil, err
+				}
+				return &Node{Place: placeOf(n), Saved: name.Text}, p.count(placeOf(n))
+			}
+			return p.operation(placeOf(n), Op(f.name.Text), f.value, level)
 		}
 	}
-	if p.criteria++; p.criteria > MaxCriteria {
-		return nil, placeOf(n).errorf("an audience may have at most %d criteria", MaxCriteria)
-	}
-	c, err := criterion(placeOf(n), fields)
-	return &Node{Criterion: c}, err
+	c, err := p.criterion(placeOf(n), fields, level)
+	return &Node{Place: placeOf(n), Criterion: c}, err
 }
 
-func (p *parser) operation(op Op, list *yaml.Node, level int) (*Node, error) {
+func (p *parser) operation(place Place, op Op, list *yaml.Node, level int) (*Node, error) {
 	switch {
 	case list.Kind != yaml.SequenceNode || len(list.Content) == 0:
 		return nil, placeOf(list).errorf("%s takes a list of audiences", op)
 	case op == Except && len(list.Content) == 1:
 		return nil, placeOf(list).errorf("except takes the users to start from, then those to take away; {} is every user")
 	}
-	node := &Node{Op: op}
+	node := &Node{Place: place, Op: op}
 	for _, item := range list.Content {
 		operand, err := p.node(item, level+1)
 		if err != nil {
@@ -129,112 +153,4 @@ func (p *parser) operation(op Op, list *yaml.Node, level int) (*Node, error) {
 		node.Operands = append(node.Operands, operand)
 	}
 	return node, nil
-}
-
-func criterion(place Place, fields []field) (c *Criterion, err error) {
-	c = &Criterion{Place: place}
-	for _, f := range fields {
-		switch f.name.Text {
-		case "from":
-			c.From, err = day(f.value)
-		case "to":
-			c.To, err = day(f.value)
-		case "last":
-			c.LastDays, err = lastDays(f.value)
-		case "app":
-			c.Apps, err = names(f)
-		case "event":
-			c.Events, err = names(f)
-		case "attrs":
-			c.Attrs, err = attrs(f.value)
-		default:
-			err = &DefinitionError{Place: f.name.Place, Err: schema.NotFound("field", f.name.Text, slices.Concat(criterionFields, operations))}
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	switch {
-	case c.LastDays != 0 && (c.From != nil || c.To != nil):
-		return nil, place.errorf("give either last, or from and to")
-	case c.From != nil && c.To != nil && c.From.After(*c.To):
-		return nil, place.errorf("the range is reversed: from %s is after to %s", c.From.Format(time.DateOnly), c.To.Format(time.DateOnly))
-	}
-	return c, nil
-}
-
-// scalar keeps the text as written, so that 007, 1.10 and NO are not taken for numbers and booleans.
-func scalar(n *yaml.Node) (Scalar, error) {
-	value := resolved(n)
-	if value.Kind != yaml.ScalarNode {
-		return Scalar{}, placeOf(n).errorf("expected a single value")
-	}
-	return Scalar{Place: placeOf(n), Text: value.Value, Null: value.ShortTag() == "!!null"}, nil
-}
-
-// scalars reads one value or a list of them.
-func scalars(f field) ([]Scalar, error) {
-	items := []*yaml.Node{f.value}
-	if f.value.Kind == yaml.SequenceNode {
-		items = f.value.Content
-	}
-	if len(items) == 0 {
-		return nil, placeOf(f.value).errorf("the list for %s is empty: leave it out to allow any", f.name.Text)
-	}
-	values := make([]Scalar, len(items))
-	for i, item := range items {
-		var err error
-		if values[i], err = scalar(item); err != nil {
-			return nil, err
-		}
-		if values[i].Null && values[i].Text == "" {
-			return nil, f.name.Place.errorf("%s has no value; one that starts with # needs quotes", f.name.Text)
-		}
-	}
-	return values, nil
-}
-
-func names(f field) ([]Scalar, error) {
-	values, err := scalars(f)
-	if i := slices.IndexFunc(values, func(s Scalar) bool { return s.Null }); i >= 0 {
-		return nil, values[i].Place.errorf("%s cannot be null: leave it out to allow any", f.name.Text)
-	}
-	return values, err
-}
-
-func attrs(n *yaml.Node) (all []Attr, err error) {
-	fields, err := fieldsOf(n, "{country: [US, DE]}")
-	if err != nil {
-		return nil, err
-	}
-	for _, f := range fields {
-		values, err := scalars(f)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, Attr{Column: f.name, Values: values})
-	}
-	return all, nil
-}
-
-func day(n *yaml.Node) (*time.Time, error) {
-	t, err := time.Parse(time.DateOnly, n.Value)
-	if err != nil {
-		return nil, placeOf(n).errorf("%q is not a day: write it as 2024-04-01", n.Value)
-	}
-	return &t, nil
-}
-
-var lastPattern = regexp.MustCompile(`^([1-9][0-9]{0,4})([dw])$`)
-
-func lastDays(n *yaml.Node) (int, error) {
-	match := lastPattern.FindStringSubmatch(n.Value)
-	if match == nil {
-		return 0, placeOf(n).errorf("%q is not a number of days or weeks, such as 30d or 4w", n.Value)
-	}
-	days, err := strconv.Atoi(match[1])
-	if match[2] == "w" {
-		days *= 7
-	}
-	return days, err
 }

@@ -13,7 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tarn/internal/derive"
 	"tarn/internal/schema"
+	"tarn/internal/sketch"
 )
 
 var (
@@ -66,7 +68,76 @@ func (d dice) tree(events []event, zone *time.Location, depth int, mayScan bool)
 	return fmt.Sprintf("{%s: [%s]}", op, text), users
 }
 
+// criterion may be of any kind if mayScan.
 func (d dice) criterion(events []event, zone *time.Location, mayScan bool) (string, set) {
+	fields, matching := d.match(events, zone, mayScan)
+	keep := func([]event) bool { return true }
+	switch kind, n := d.IntN(8), 1+d.IntN(2); {
+	case !mayScan:
+	case kind == 0:
+		fields += fmt.Sprintf(", min_count: %d, max_count: %d", n, n+1)
+		keep = func(own []event) bool { return n <= len(own) && len(own) <= n+1 }
+	case kind == 1:
+		fields += fmt.Sprintf(", having: max(level) - min(level) >= %d", n)
+		keep = func(own []event) bool {
+			byLevel := func(a, b event) int { return cmp.Compare(a.level, b.level) }
+			return slices.MaxFunc(own, byLevel).level-slices.MinFunc(own, byLevel).level >= int64(n)
+		}
+	case kind < 4:
+		return d.sequence(events, zone)
+	}
+	users := set{}
+	for user, own := range matching {
+		if keep(own) {
+			users[user] = true
+		}
+	}
+	return "{" + fields + "}", users
+}
+
+// sequence tries every chain of events.
+func (d dice) sequence(events []event, zone *time.Location) (string, set) {
+	var texts []string
+	var steps []map[string][]event
+	for range 2 + d.IntN(2) {
+		fields, matching := fmt.Sprintf("event: [%s, %s]", eventKind[0], eventKind[1]), byUser(events, func(e *event) bool { return slices.Contains(eventKind[:2], e.name) })
+		if d.IntN(3) == 0 {
+			fields, matching = d.match(events, zone, true)
+		}
+		texts, steps = append(texts, "{"+fields+"}"), append(steps, matching)
+	}
+	text, within := "sequence: ["+strings.Join(texts, ", ")+"]", 1000*time.Hour
+	if d.IntN(3) > 0 {
+		within = time.Duration(1+d.IntN(48)) * time.Hour
+		text += fmt.Sprintf(", within: %.0fh", within.Hours())
+	}
+	var completes func(first, last event, step int) bool
+	completes = func(first, last event, step int) bool {
+		return step == len(steps) || slices.ContainsFunc(steps[step][first.user], func(e event) bool {
+			return e.at.After(last.at) && e.at.Sub(first.at) <= within && completes(first, e, step+1)
+		})
+	}
+	users := set{}
+	for user, starts := range steps[0] {
+		if slices.ContainsFunc(starts, func(e event) bool { return completes(e, e, 1) }) {
+			users[user] = true
+		}
+	}
+	return "{" + text + "}", users
+}
+
+func byUser(events []event, test func(*event) bool) map[string][]event {
+	matching := map[string][]event{}
+	for i := range events {
+		if e := &events[i]; e.user != "" && test(e) {
+			matching[e.user] = append(matching[e.user], *e)
+		}
+	}
+	return matching
+}
+
+// match is random fields about one event, and the events that meet them.
+func (d dice) match(events []event, zone *time.Location, mayScan bool) (string, map[string][]event) {
 	var (
 		fields, attrs []string
 		tests         []func(*event) bool
@@ -97,13 +168,13 @@ func (d dice) criterion(events []event, zone *time.Location, mayScan bool) (stri
 	if d.IntN(10) == 0 && mayScan {
 		anyOf(&attrs, "level", []string{"0", "1", "9"}, func(e *event) string { return strconv.FormatInt(e.level, 10) })
 	}
-	users := set{}
-	for i := range events {
-		if e := &events[i]; e.user != "" && !slices.ContainsFunc(tests, func(test func(*event) bool) bool { return !test(e) }) {
-			users[e.user] = true
-		}
+	if d.IntN(6) == 0 && mayScan {
+		fields = append(fields, `where: 'push OR hour("at") < 12'`)
+		tests = append(tests, func(e *event) bool { return e.push || e.at.In(zone).Hour() < 12 })
 	}
-	return fmt.Sprintf("{%s}", strings.Join(append(fields, "attrs: {"+strings.Join(attrs, ", ")+"}"), ", ")), users
+	return strings.Join(append(fields, "attrs: {"+strings.Join(attrs, ", ")+"}"), ", "), byUser(events, func(e *event) bool {
+		return !slices.ContainsFunc(tests, func(test func(*event) bool) bool { return !test(e) })
+	})
 }
 
 // step changes the table at random. Sketches are committed at once, late or never.
@@ -138,7 +209,7 @@ func TestRandomHistoriesAgreeWithSets(t *testing.T) {
 		t.Run(tableZone, func(t *testing.T) {
 			t.Parallel()
 			d, w := dice{rand.New(rand.NewPCG(uint64(seed), 1))}, newWorld(t, tableZone)
-			check := func(request Request, mayScan bool) Result {
+			check := func(request Options, mayScan bool) Result {
 				zone, err := schema.Zone(cmp.Or(request.Timezone, tableZone))
 				require.NoError(t, err)
 				definition, users := d.tree(w.live(w.table().Files), zone, 2, mayScan)
@@ -152,16 +223,44 @@ func TestRandomHistoriesAgreeWithSets(t *testing.T) {
 			var late []func()
 			for range 30 {
 				d.step(w, &late)
-				check(Request{}, false)
-				check(Request{Timezone: pick(d, zones), Exact: d.IntN(4) == 0}, true)
+				check(Options{}, false)
+				check(Options{Timezone: pick(d, zones), Exact: d.IntN(4) == 0, NoCache: d.IntN(3) == 0}, true)
 				if d.IntN(4) == 0 {
 					w.refresh()
 					for range 10 {
-						require.Equal(t, BySketch, check(Request{}, false).Method)
+						require.Equal(t, BySketch, check(Options{}, false).Method)
 					}
 				}
 			}
 		})
+	}
+}
+
+func TestSampleHasExactlyItsUsers(t *testing.T) {
+	t.Parallel()
+	d, w := dice{rand.New(rand.NewPCG(7, 1))}, newWorld(t, "")
+	w.load(d.events(1500))()
+	var late []func()
+	for i := range 30 {
+		if i%5 == 0 {
+			require.NoError(t, derive.BuildSample(t.Context(), w.lake, w.engine, "t"))
+		} else {
+			d.step(w, &late)
+		}
+		text, users := d.criterion(w.live(w.table().Files), time.UTC, true)
+		definition, err := Parse([]byte(text))
+		require.NoError(t, err)
+		q, err := w.evaluator.prepare(t.Context(), Request{Table: "t", Definition: definition}, "")
+		require.NoError(t, err)
+		found, err := q.recall(t.Context(), q.root.leaf, BySample)
+		require.NoError(t, err)
+		var wanted []uint64
+		for user := range users {
+			if hash := sketch.Hash([]byte(user)); hash < derive.SampleTheta {
+				wanted = append(wanted, hash)
+			}
+		}
+		require.ElementsMatch(t, wanted, found.Hashes, text)
 	}
 }
 
@@ -179,7 +278,7 @@ func TestBoundsHoldTheTruth(t *testing.T) {
 	inside := 0
 	for trial := range trials {
 		for country := range parts {
-			result := w.size(fmt.Sprintf("{except: [{app: %d}, {except: [{app: %[1]d}, {app: %[1]d, attrs: {geo_country: %d}}]}]}", trial, country), Request{MaxError: 1})
+			result := w.size(fmt.Sprintf("{except: [{app: %d}, {except: [{app: %[1]d}, {app: %[1]d, attrs: {geo_country: %d}}]}]}", trial, country), Options{MaxError: 1})
 			require.False(t, result.Exact)
 			if result.Lower <= population/parts && population/parts <= result.Upper {
 				inside++

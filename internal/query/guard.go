@@ -29,7 +29,7 @@ func guard(root ast.Node) error {
 			return fmt.Errorf("%w, and this one holds a %s statement", ast.ErrNotSelect, verb)
 		}
 		if f, ok := n.(*ast.TableFunction); ok {
-			if allowed := slices.Concat(pureFunctions, fileFunctions); !slices.Contains(allowed, f.Name) {
+			if allowed := slices.Concat(pureFunctions, fileFunctions, []string{audienceFunction}); !slices.Contains(allowed, f.Name) {
 				return fmt.Errorf("the table function %q is not available: use one of %s", f.Name, strings.Join(allowed, ", "))
 			}
 		}

@@ -12,10 +12,11 @@ import (
 
 // plan is what one query reads.
 type plan struct {
-	lake   *lake.Lake
-	text   string
-	scope  *Scope
-	parsed engine.Parsed
+	lake      *lake.Lake
+	text      string
+	scope     *Scope
+	audiences Audiences
+	parsed    engine.Parsed
 	// reads has one entry for each table, however often the query names it.
 	reads []*read
 	// tables says which of the query's names are tables of the lake.
@@ -44,6 +45,9 @@ func (p *plan) prepare(ctx context.Context, s *engine.Session) (text string, err
 		return "", err
 	}
 	if err := p.findTables(ctx); err != nil {
+		return "", err
+	}
+	if err := p.defineAudiences(ctx, s); err != nil {
 		return "", err
 	}
 	if err := p.prune(ctx, s); err != nil {

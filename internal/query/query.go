@@ -21,6 +21,8 @@ type Request struct {
 	Explain bool
 	// Scope is set for SQL from a stranger. Nil lets the query read all that the process can.
 	Scope *Scope
+	// Audiences answers audience('NAME'). Nil refuses it.
+	Audiences Audiences
 }
 
 // Sink takes a result. End comes last, and only if the result is whole.
@@ -75,7 +77,7 @@ func WriteParquet(ctx context.Context, l *lake.Lake, e *engine.Engine, request R
 func execute(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, run func(s *engine.Session, text string) error) (Summary, error) {
 	start := time.Now()
 	defer l.Lease()()
-	p := &plan{lake: l, text: request.SQL, scope: request.Scope}
+	p := &plan{lake: l, text: request.SQL, scope: request.Scope, audiences: request.Audiences}
 	err := e.WithSession(ctx, request.Timezone, func(s *engine.Session) error {
 		text, err := p.prepare(ctx, s)
 		if err != nil {

@@ -120,7 +120,7 @@ func beyondTheLake(n ast.Node) string {
 			return fmt.Sprintf("the name %q", strings.TrimPrefix(n.Schema+"."+n.Name, "."))
 		}
 	case *ast.TableFunction:
-		if !slices.Contains(pureFunctions, n.Name) {
+		if !slices.Contains(pureFunctions, n.Name) && n.Name != audienceFunction {
 			return "the table function " + n.Name
 		}
 	case *ast.Show:
@@ -129,7 +129,7 @@ func beyondTheLake(n ast.Node) string {
 		}
 	case *ast.Call:
 		name := n.Name[strings.LastIndexByte(n.Name, '.')+1:]
-		if slices.Contains(pryingFunctions, name) || strings.HasPrefix(name, "__internal") {
+		if Pries(name) {
 			return "the function " + name
 		}
 	default:

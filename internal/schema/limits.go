@@ -70,6 +70,8 @@ const (
 	MaxParts = 1000
 	// MaxCohorts bounds a retention grid, which grows with their square. It holds the weeks of two years.
 	MaxCohorts = 120
+	// HistoryPoints is how many periods the size over time goes back. Each is a question of its own.
+	HistoryPoints = 30
 	// AudienceCacheBytes bounds the sketches and answers that a process keeps. Each query process of a server has its own.
 	AudienceCacheBytes = 64 << 20
 )

@@ -24,8 +24,7 @@ CREATE TABLE tarn_keys (id TEXT PRIMARY KEY, hash TEXT NOT NULL UNIQUE, public_t
 CREATE TABLE tarn_ingested (stream_partition TEXT PRIMARY KEY, position TEXT NOT NULL);
 CREATE TABLE tarn_dropped (table_name TEXT PRIMARY KEY, dropped_at INTEGER NOT NULL);
 CREATE TABLE tarn_audiences (name TEXT PRIMARY KEY, table_name TEXT NOT NULL, definition TEXT NOT NULL);
-CREATE TABLE tarn_audience_sizes (name TEXT NOT NULL, day TEXT NOT NULL, estimate INTEGER NOT NULL,
-	lower_bound INTEGER NOT NULL, upper_bound INTEGER NOT NULL, PRIMARY KEY (name, day));
+CREATE TABLE tarn_sources (name TEXT PRIMARY KEY, definition TEXT NOT NULL, last_poll TEXT NOT NULL, passed_over TEXT NOT NULL);
 CREATE TABLE tarn_leases (id TEXT PRIMARY KEY, started_at INTEGER NOT NULL, renewed_at INTEGER NOT NULL);
 CREATE TABLE tarn_unreferenced (name TEXT PRIMARY KEY, since INTEGER NOT NULL);`
 

@@ -4,6 +4,7 @@
 package ast
 
 import (
+	"cmp"
 	"encoding/json"
 	"iter"
 	"strings"
@@ -45,6 +46,19 @@ type Common struct {
 
 // Info implements Node.
 func (c *Common) Info() *Common { return c }
+
+// Class is the kind of an expression, such as FUNCTION or SUBQUERY. It is Type for other nodes.
+func (c *Common) Class() string { return cmp.Or(c.fields.text("class"), c.Type) }
+
+// LambdaParameters are the names that a node of the class LAMBDA may bind.
+func LambdaParameters(lambda Node) (names []string) {
+	for n := range All(lambda.Info().fields.node("lhs")) {
+		if c, ok := n.(*Column); ok {
+			names = append(names, c.Path[0])
+		}
+	}
+	return names
+}
 
 // MarshalJSON writes what json_deserialize_sql reads.
 func (c *Common) MarshalJSON() ([]byte, error) { return json.Marshal(c.fields) }
