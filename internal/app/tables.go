@@ -45,7 +45,7 @@ func summarize(t *lake.Table) TableSummary {
 	return s
 }
 
-// Tables lists the tables and their rejects, and with all also those that Tarn derives.
+// Tables lists the tables, their rejects and their kept sketches, and with all also those that Tarn derives.
 func (a *App) Tables(ctx context.Context, all bool) ([]TableSummary, error) {
 	names, err := a.lake.Tables(ctx)
 	if err != nil {
@@ -53,7 +53,7 @@ func (a *App) Tables(ctx context.Context, all bool) ([]TableSummary, error) {
 	}
 	summaries := []TableSummary{}
 	for _, name := range slices.DeleteFunc(names, schema.IsProbe) {
-		if _, companion := schema.Owner(name); companion && !all && !strings.HasSuffix(name, schema.RejectsSuffix) {
+		if _, companion := schema.Owner(name); companion && !all && !strings.HasSuffix(name, schema.RejectsSuffix) && !strings.HasSuffix(name, schema.KeptSketchesSuffix) {
 			continue
 		}
 		if t, err := a.lake.Find(ctx, name); err != nil {

@@ -5,8 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"iter"
-	"maps"
-	"slices"
 
 	"tarn/internal/columnar"
 	"tarn/internal/engine"
@@ -25,26 +23,21 @@ const (
 // BuildSample brings the user sample of a table in step with it, however small the table is.
 func BuildSample(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) error {
 	defer l.Lease()()
-	state, err := l.Find(ctx, table+schema.SampleSuffix)
-	if err != nil {
+	return refresher{lake: l, engine: eng, table: table, days: AllDays}.sample(ctx, 0)
+}
+
+func (r refresher) sampleIfLarge(ctx context.Context) error {
+	return r.sample(ctx, schema.MinSampledRows)
+}
+
+// sample starts a sample for a table of at least so many rows, and keeps up one that has been started.
+func (r refresher) sample(ctx context.Context, minRows int64) error {
+	source, states, err := r.find(ctx, sampled)
+	if err != nil || source == nil || source.Def.Roles.User == "" || states[sampled] == nil && source.Rows() < minRows {
 		return err
 	}
-	source, err := l.Table(ctx, table)
-	if err != nil {
-		return err
-	}
-	target, months := sampleTarget(source), sampleCalendar(source).byMonth(source.Files)
-	for _, month := range coveredPartitions(state) {
-		months[month] = slices.Clip(months[month])
-	}
-	for _, month := range slices.Backward(slices.Sorted(maps.Keys(months))) {
-		if unread, rebuild := target.lacks(state, source, month, months[month]); rebuild || len(unread) > 0 {
-			if err := sampleMonthRows(ctx, l, eng, source, Update{Partition: month, Read: unread, Rebuild: rebuild}); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return r.follow(source, sampleCalendar(source).byMonth(source.Files),
+		func(u Update) error { return sampleMonthRows(ctx, r.lake, r.engine, source, u) }, follower{sampleTarget(source), states[sampled]})
 }
 
 // sampleMonthRows makes the files of an update, and commits it.
@@ -54,7 +47,7 @@ func sampleMonthRows(ctx context.Context, l *lake.Lake, eng *engine.Engine, sour
 		f, err := writeSample(ctx, l, eng, source, target, u.Partition, files)
 		if err != nil {
 			l.Discard(u.Files...)
-			return fmt.Errorf("sample the users of %s for %s: %w", source.Name, schema.Monthly.Label(u.Partition), err)
+			return err
 		}
 		if f != nil {
 			u.Files = append(u.Files, f)

@@ -149,9 +149,14 @@ func (s *Sketches) Union(ctx context.Context, plan Plan, selection Selection) (s
 	readers.SetLimit(runtime.GOMAXPROCS(0))
 	for _, read := range plan.reads {
 		readers.Go(func() error {
-			return s.reader.visitGroups(read.file, &wanted, func(file io.ReaderAt, g *groupIndex) error {
+			err := s.reader.visitGroups(read.file, &wanted, func(file io.ReaderAt, g *groupIndex) error {
 				return g.readSketches(file, wanted.rows(g, read), add)
 			})
+			if isDamage(ctx, err) && read.table != s.states[kept] {
+				// Later questions then scan that month alone, until a refresh rebuilds it.
+				_ = discardPartition(ctx, s.reader.lake, read.table.Name, read.file) // else the next one tries again
+			}
+			return err
 		})
 	}
 	if err := readers.Wait(); err != nil {

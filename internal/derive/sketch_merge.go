@@ -44,7 +44,7 @@ func sketchMerger(ctx context.Context, l *lake.Lake) merger {
 	}
 }
 
-// compactMonth merges the files of a month of a table, which may be nil, if they have piled up.
+// compactMonth merges the files of a month of a derived table, which may be nil, if they have piled up.
 // The rows stay the same, and so does the coverage.
 func compactMonth(ctx context.Context, l *lake.Lake, state *lake.Table, month int32, limit int, merge merger) (*lake.Table, error) {
 	for state != nil {
@@ -53,6 +53,9 @@ func compactMonth(ctx context.Context, l *lake.Lake, state *lake.Table, month in
 			break
 		}
 		merged, err := merge(state, files)
+		if isDamage(ctx, err) {
+			return nil, cmp.Or(discardPartition(ctx, l, state.Name, files[0]), fmt.Errorf("%w: %w", errDiscarded, err))
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -75,64 +78,107 @@ func compactMonth(ctx context.Context, l *lake.Lake, state *lake.Table, month in
 	return state, nil
 }
 
-// mergeFiles writes one file with a row for each key of these files, which are of one month.
-func mergeFiles(ctx context.Context, l *lake.Lake, table string, files []*lake.File) (*lake.File, error) {
-	var cursors []*cursor
-	for _, f := range files {
-		file, err := l.Store().Open(f.Name)
-		if err != nil {
-			return nil, err
+// rowSink takes the rows of a sketch table in order. A sketch is valid only during the call.
+type rowSink func(k key, encoded []byte) error
+
+// onDays passes on the rows of some days, which have a bit each from the first.
+func onDays(first int32, days uint32, use rowSink) rowSink {
+	return func(k key, encoded []byte) error {
+		if !(fileRead{first: first, days: days}).wants(k.day) {
+			return nil
 		}
-		defer file.Close()
-		groups, err := readGroups(file, f)
-		if err != nil {
-			return nil, fmt.Errorf("read %s: %w", f.Name, err)
-		}
-		cursors = append(cursors, &cursor{file: file, groups: groups})
+		return use(k, encoded)
 	}
-	out, err := newSketchWriter(l, table, files[0].Partition)
+}
+
+// writeSketches writes the rows that fill gives as one file.
+func writeSketches(l *lake.Lake, table string, month int32, fill func(add rowSink) error) (*lake.File, error) {
+	out, err := newSketchWriter(l, table, month)
 	if err != nil {
 		return nil, err
 	}
-	merged, err := out.close(mergeRows(ctx, cursors, out))
+	return out.close(fill(func(k key, encoded []byte) error {
+		out.addEncoded(k, encoded)
+		return nil
+	}))
+}
+
+// mergeFiles writes one file with a row for each key of these files, which are of one month.
+func mergeFiles(ctx context.Context, l *lake.Lake, table string, files []*lake.File) (*lake.File, error) {
+	merged, err := writeSketches(l, table, files[0].Partition, func(add rowSink) error { return eachSketch(ctx, l, files, add) })
 	if err != nil {
 		return nil, fmt.Errorf("merge the files of %s: %w", table, err)
 	}
 	return merged, nil
 }
 
-func mergeRows(ctx context.Context, cursors []*cursor, out *sketchWriter) error {
-	var (
-		waiting []*cursor // by their rows' keys, descending
-		union   sketch.Accumulator
-	)
-	for least := cursors; ctx.Err() == nil; {
-		for _, c := range least {
-			if more, err := c.advance(); err != nil {
-				return err
-			} else if more {
-				at, _ := slices.BinarySearchFunc(waiting, c, func(a, b *cursor) int { return b.row.compare(a.row.key) })
-				waiting = slices.Insert(waiting, at, c)
-			}
+// eachSketch passes on each key of some sketch files once, in order, with the union of its sketches.
+func eachSketch(ctx context.Context, l *lake.Lake, files []*lake.File, use rowSink) error {
+	var waiting []*cursor // by their rows' keys, descending
+	advance := func(c *cursor) error {
+		more, err := c.advance()
+		if more {
+			at, _ := slices.BinarySearchFunc(waiting, c, func(a, b *cursor) int { return b.row.compare(a.row.key) })
+			waiting = slices.Insert(waiting, at, c)
 		}
-		if len(waiting) == 0 {
-			return nil
-		}
-		first := waiting[len(waiting)-1].row
-		for least = least[:0]; len(waiting) > 0 && waiting[len(waiting)-1].row.key == first.key; waiting = waiting[:len(waiting)-1] {
-			least = append(least, waiting[len(waiting)-1])
-		}
-		if len(least) == 1 {
-			out.addEncoded(first.key, first.encoded)
-			continue
-		}
-		union.Reset(sketch.Entries)
-		for _, c := range least {
-			if err := union.AddEncoded(c.row.encoded); err != nil {
-				return err
-			}
-		}
-		out.add(first.key, union.Sketch())
+		return err
 	}
-	return ctx.Err()
+	for _, f := range files {
+		file, err := l.Store().Open(f.Name)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		groups, err := readGroups(file, f)
+		if err == nil {
+			err = advance(&cursor{file: file, groups: groups})
+		}
+		if err != nil {
+			return fmt.Errorf("read %s: %w", f.Name, err)
+		}
+	}
+	united := folder{emit: use}
+	for len(waiting) > 0 {
+		least := waiting[len(waiting)-1]
+		waiting = waiting[:len(waiting)-1]
+		if err := cmp.Or(united.add(least.row.key, least.row.encoded), advance(least), ctx.Err()); err != nil {
+			return err
+		}
+	}
+	return united.flush()
+}
+
+// folder unites neighbouring rows that have one key. A row that is alone passes as it is.
+type folder struct {
+	emit rowSink
+
+	key     key
+	rows    int
+	encoded []byte // of the first row
+	users   sketch.Accumulator
+}
+
+func (f *folder) add(k key, encoded []byte) error {
+	if f.rows == 0 || k != f.key {
+		err := f.flush()
+		f.key, f.rows, f.encoded = k, 1, append(f.encoded[:0], encoded...)
+		return err
+	}
+	if f.rows++; f.rows == 2 {
+		f.users.Reset(sketch.Entries)
+		if err := f.users.AddEncoded(f.encoded); err != nil {
+			return err
+		}
+	}
+	return f.users.AddEncoded(encoded)
+}
+
+func (f *folder) flush() error {
+	rows := f.rows
+	if f.rows = 0; rows == 0 {
+		return nil
+	} else if rows > 1 {
+		f.encoded = f.users.Sketch().Append(f.encoded[:0])
+	}
+	return f.emit(f.key, f.encoded)
 }

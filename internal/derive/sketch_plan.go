@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"errors"
 	"slices"
 	"sort"
 
@@ -129,4 +130,20 @@ func (s *Sketches) Plan(span Span) Plan {
 		}
 	}
 	return p
+}
+
+func (s *Sketches) span(d Days) Span { return s.recipe.days(d.First, d.Last+1) }
+
+var errBehind = errors.New("the table changed while its sketches were refreshed: run this again")
+
+// completeDays gives the days of a span that have rows, a bit for each. It fails unless the daily sketches cover them.
+func (m *monthState) completeDays(span Span) (days uint32, err error) {
+	for _, day := range m.days {
+		if span.contains(day.Span) {
+			if days |= 1 << (day.number - m.first); !day.usable || len(day.uncovered) > 0 {
+				return 0, errBehind
+			}
+		}
+	}
+	return days, nil
 }

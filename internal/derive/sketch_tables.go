@@ -16,7 +16,7 @@ const (
 	sketchTables
 )
 
-var sketchSuffixes = [sketchTables]string{schema.SketchesSuffix, schema.MonthlySketchesSuffix}
+var sketchSuffixes = companionSuffixes[:sketchTables]
 
 // The columns of both.
 const (

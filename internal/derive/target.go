@@ -128,20 +128,6 @@ func (t Target) startChange(current *lake.Table) *lake.Change {
 func coverageProperty(partition int32) string { return coveragePrefix + strconv.Itoa(int(partition)) }
 func variantProperty(partition int32) string  { return variantPrefix + strconv.Itoa(int(partition)) }
 
-// discardPartition empties the partition of a derived table that has this file, so that it covers nothing.
-func discardPartition(ctx context.Context, l *lake.Lake, table string, f *lake.File) error {
-	_, err := l.Commit(ctx, table, func(current *lake.Table) (*lake.Change, error) {
-		if !isLive(current, f) {
-			return nil, nil
-		}
-		return &lake.Change{
-			Action: "discard", Remove: current.Partitions(f.Partition, f.Partition),
-			Properties: map[string]string{coverageProperty(f.Partition): ""},
-		}, nil
-	})
-	return err
-}
-
 // isLive reports whether a table, which may be nil, has a file.
 func isLive(table *lake.Table, f *lake.File) bool {
 	return table != nil && slices.ContainsFunc(table.Partitions(f.Partition, f.Partition), func(live *lake.File) bool { return live.Name == f.Name })

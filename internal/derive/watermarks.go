@@ -13,7 +13,7 @@ func Watermarks(ctx context.Context, l *lake.Lake, source *lake.Table) (func(par
 	if source.Def.Roles.User == "" {
 		return of, nil
 	}
-	_, states, err := findTables(ctx, l, source.Name)
+	_, states, err := refresher{lake: l, table: source.Name}.find(ctx, daily, monthly, sampled)
 	if err != nil {
 		return nil, err
 	}
@@ -21,7 +21,8 @@ func Watermarks(ctx context.Context, l *lake.Lake, source *lake.Table) (func(par
 	if err != nil {
 		return nil, err
 	}
-	for table, target := range r.targets(source.Name, source.UUID) {
+	sketches := r.targets(source.Name, source.UUID)
+	for table, target := range map[int]Target{daily: sketches[daily], monthly: sketches[monthly], sampled: sampleTarget(source)} {
 		for _, month := range coveredPartitions(states[table]) {
 			for partition, watermark := range target.Coverage(states[table], month) {
 				marks[partition] = append(marks[partition], watermark.Sequence)

@@ -23,7 +23,10 @@ const (
 	seedHash      = 0x93cc // of Seed
 )
 
-var errDamaged = errors.New("the sketch is damaged")
+var (
+	errDamaged   = errors.New("the sketch is damaged")
+	errOtherSeed = fmt.Errorf("the sketch was made with another seed than %d, so its users cannot be matched with others", Seed)
+)
 
 // Append appends the sketch in serial version 3.
 func (s Sketch) Append(dst []byte) []byte {
@@ -75,10 +78,16 @@ func Decode(encoded []byte) (Sketch, error) {
 		return Sketch{}, errDamaged
 	}
 	compact, err := theta.Decode(encoded, Seed)
-	if err != nil {
-		return Sketch{}, fmt.Errorf("read a sketch: %w", err)
+	if err != nil && encoded[1] >= 2 && encoded[1] <= 4 && encoded[2] == compactFamily && binary.LittleEndian.Uint16(encoded[6:]) != seedHash {
+		return Sketch{}, errOtherSeed
+	} else if err != nil {
+		return Sketch{}, fmt.Errorf("%w, or is no compact Theta sketch: %w", errDamaged, err)
 	}
-	s := Sketch{Theta: compact.Theta64(), Hashes: slices.Sorted(compact.All())}
+	s := Sketch{Theta: compact.Theta64(), Hashes: slices.Collect(compact.All())}
+	if compact.IsOrdered() && !slices.IsSorted(s.Hashes) {
+		return Sketch{}, errDamaged
+	}
+	slices.Sort(s.Hashes)
 	n := len(s.Hashes)
 	if s.Theta == 0 || s.Theta > MaxTheta || len(Distinct(s.Hashes, s.below(s.Theta))) != n {
 		return Sketch{}, errDamaged
