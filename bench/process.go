@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -31,13 +32,16 @@ func run(cmd *exec.Cmd, out any) (usage, error) {
 	if err != nil {
 		return used, fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
 	}
-	if resources, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
-		used.peakMemory = resources.Maxrss
-		if runtime.GOOS != "darwin" { // only macOS counts in bytes
-			used.peakMemory *= 1024
-		}
-	}
+	used.peakMemory = peakMemory(cmd.ProcessState)
 	return used, nil
+}
+
+func peakMemory(ended *os.ProcessState) int64 {
+	peak := ended.SysUsage().(*syscall.Rusage).Maxrss
+	if runtime.GOOS == "darwin" { // only macOS counts in bytes
+		return peak
+	}
+	return peak * 1024
 }
 
 // command prepares to run one of the module's programs, which it builds once.
