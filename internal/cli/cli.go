@@ -39,9 +39,12 @@ type commands struct {
 	globals
 
 	Load     loadCommand     `cmd:"" help:"Load JSON, CSV or Parquet files into a table."`
+	Apply    applyCommand    `cmd:"" help:"Check a file of definitions, show what changes, and store them."`
 	SQL      sqlCommand      `cmd:"" name:"sql" help:"Run one SELECT."`
 	Audience audienceCommand `cmd:"" help:"Count the users who did something."`
+	Sketch   sketchCommand   `cmd:"" help:"Backfill, import, export and keep sketches."`
 	Table    tableCommand    `cmd:"" help:"List, describe, roll back and drop tables."`
+	Source   sourceCommand   `cmd:"" help:"List, poll and remove the folders and S3 prefixes that load by themselves."`
 	Replay   replayCommand   `cmd:"" help:"Bring archived events into the tables that lack them."`
 	Serve    serveCommand    `cmd:"" help:"Take live events and answer questions over HTTP."`
 	Key      keyCommand      `cmd:"" help:"Create, list and revoke the keys of the HTTP routes."`

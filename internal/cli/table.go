@@ -20,6 +20,7 @@ type tableCommand struct {
 	Show    tableShowCommand    `cmd:"" help:"Show a table's size, roles and columns."`
 	History tableHistoryCommand `cmd:"" help:"List a table's commits, newest first."`
 	Undo    tableUndoCommand    `cmd:"" help:"Take back a table's last load. Repeat it to go further back."`
+	Retry   tableRetryCommand   `cmd:"" help:"Try a table's rejects again, after a fix."`
 	Compact tableCompactCommand `cmd:"" help:"Merge a table's small files, and fold its deletes in."`
 	Drop    tableDropCommand    `cmd:"" help:"Destroy a table, with its rejects and sketches."`
 }

@@ -31,7 +31,7 @@ func (j *job) commit(ctx context.Context) (*Result, error) {
 	defer j.ids.close()
 	table, err := j.lake.Commit(ctx, j.Table, func(t *lake.Table) (*lake.Change, error) {
 		offered = false // the last attempt, if any, has certainly failed
-		inputs, layout, err := j.fit(t)
+		inputs, layout, err := j.fit(ctx, t)
 		if err != nil {
 			return nil, err
 		}
@@ -47,7 +47,7 @@ func (j *job) commit(ctx context.Context) (*Result, error) {
 			if files, err = write(ctx, j.lake, j.Table, layout, layout.Def, pieces, j.workers, &j.Progress.Written); err != nil {
 				return nil, err
 			}
-			filesOf = inputs
+			filesOf, result = inputs, j.describe(inputs, layout) // rules may have set rows aside
 		}
 		change, err := j.change(ctx, t, inputs, layout, files, result)
 		offered = err == nil
@@ -88,8 +88,8 @@ func (j *job) change(ctx context.Context, t *lake.Table, inputs []*input, layout
 }
 
 // fit lays the inputs that are still new out for a state of the table. The layout is nil if there are none.
-func (j *job) fit(t *lake.Table) ([]*input, *wrangle.Layout, error) {
-	zone := j.zone()
+func (j *job) fit(ctx context.Context, t *lake.Table) ([]*input, *wrangle.Layout, error) {
+	zone, declared := j.zone(), j.declared
 	if err := j.look(t); err != nil {
 		return nil, nil, err
 	}
@@ -98,22 +98,29 @@ func (j *job) fit(t *lake.Table) ([]*input, *wrangle.Layout, error) {
 		return nil, nil, err
 	}
 	if j.def == nil && !slices.ContainsFunc(inputs, func(in *input) bool { return in.origin.Rows() > 0 }) {
-		return nil, nil, j.nothingToLoad()
+		return nil, nil, empty{j.nothingToLoad()}
 	}
 	if len(inputs) == 0 {
 		return nil, nil, nil
 	}
-	if j.def != nil && j.def.Roles.Time != j.wrangler.Time() || zone != j.zone() {
-		return nil, nil, fmt.Errorf("another command has made the table %s meanwhile, with another time or zone: run this one again", j.Table)
+	if j.def != nil && j.def.Roles.Time != j.wrangler.Time() || zone != j.zone() || !reflect.DeepEqual(declared, j.declared) {
+		return nil, nil, fmt.Errorf("another command has given the table %s another time, zone or definition meanwhile: run this one again", j.Table)
 	}
-	layout, err := j.wrangler.Fit(wrangle.Target{
+	fit := j.wrangler.Fit
+	if j.tracking() {
+		fit = j.wrangler.FitLive
+	}
+	layout, err := fit(wrangle.Target{
 		Def: j.def, LastID: t.LastColumnID(), Roles: j.Roles, Timezone: zone,
 		Exact: func(c schema.Column) bool { return exactAsDouble(t, c) },
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, unreadable{err}
 	}
 	j.omitAllBut(layout, inputs)
+	if err := j.attachRules(ctx, t, layout); err != nil {
+		return nil, nil, unreadable{err}
+	}
 	return inputs, layout, j.chooseIndexed(t, inputs, layout)
 }
 
@@ -143,14 +150,14 @@ func (j *job) chooseIndexed(t *lake.Table, inputs []*input, layout *wrangle.Layo
 			if err != nil {
 				return fmt.Errorf("--index: %w", err)
 			}
-			if def.Roles.User == "" || c.Type != schema.Text && c.Type != schema.Bool || slices.Contains([]string{def.Roles.User, def.Roles.App, def.Roles.Event}, c.Name) {
+			if def.Roles.User == "" || !def.Indexable(c) {
 				return fmt.Errorf("--index %s: sketches need a table with a user, and a text or boolean column without a role", name)
 			}
 			if !slices.Contains(def.Indexed, c.Name) {
 				def.Indexed = append(def.Indexed, c.Name)
 			}
 		}
-	case def.Roles.User != "" && !def.IndexChosen && (j.def == nil || rows >= 10*t.Rows()):
+	case def.Roles.User != "" && !def.IndexChosen && (j.def == nil || t == nil || rows >= 10*t.Rows()):
 		def.Indexed, err = layout.Attributes()
 	}
 	return err

@@ -108,7 +108,10 @@ func (d *delivery) plan(ctx context.Context, t *lake.Table) (*lake.Change, error
 	if err != nil {
 		return nil, err
 	}
-	if err := d.commitRejects(ctx, w, records, origins); err != nil || rows == 0 {
+	if rows == 0 {
+		return nil, d.commitRejects(ctx, w, records, origins)
+	}
+	if err := (&rules{lake: d.lake, engine: d.engine, table: d.table, stored: t, lenient: true}).attach(ctx, layout); err != nil {
 		return nil, err
 	}
 	if err := chooseLiveIndexed(t, layout, rows); err != nil {
@@ -118,8 +121,12 @@ func (d *delivery) plan(ctx context.Context, t *lake.Table) (*lake.Change, error
 	if err != nil {
 		return nil, err
 	}
+	if err := d.commitRejects(ctx, w, records, origins); err != nil {
+		files.discard(d.lake)
+		return nil, err
+	}
 	change := d.route.change(records)
-	change.Add, d.counts.Rows = files.files, rows
+	change.Add, d.counts.Rows = files.files, d.lake.Draft(d.table, layout.Def, files.files).Rows()
 	var old *schema.Table
 	if t != nil {
 		old = t.Def
@@ -141,6 +148,12 @@ func (d *delivery) plan(ctx context.Context, t *lake.Table) (*lake.Change, error
 func (d *delivery) definition(t *lake.Table, records []*record) (*schema.Table, error) {
 	const sampleBytes = 1 << 20
 	switch {
+	case t != nil && awaitsRows(t):
+		seed, err := d.definition(nil, records)
+		if err != nil {
+			return nil, err
+		}
+		return wrangle.Reseed(seed, t.Def.Declared, t.LastColumnID())
 	case t != nil:
 		return t.Def, nil
 	case slices.ContainsFunc(records, func(r *record) bool { return r.Tracking && len(r.Lines) > 0 }):
@@ -168,12 +181,9 @@ func writeRows(ctx context.Context, l *lake.Lake, table string, layout *wrangle.
 }
 
 func (d *delivery) dropRetries(ctx context.Context, t *lake.Table, records []*record, files *written, change *lake.Change) (err error) {
-	def, key := files.def, keyOf(files.def)
 	tracking := slices.ContainsFunc(records, func(r *record) bool { return r.Tracking })
-	if len(key.ID) == 0 && tracking { // the table was made by a load
-		key = keyOf(wrangle.TrackingDef())
-	}
-	if len(key.ID) == 0 || def.Index(key.ID[0]) < 0 || key.App != "" && def.Index(key.App) < 0 {
+	key, ok := keyFor(files.def, tracking)
+	if !ok {
 		return nil
 	}
 	if d.sieve, err = newSieve(ctx, d.lake, d.engine, d.table, files, key); err != nil {

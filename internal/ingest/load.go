@@ -45,6 +45,9 @@ type Request struct {
 	DryRun bool
 	// Progress may be nil.
 	Progress *Progress
+
+	// planned, if a poll has set it, stands for Files.
+	planned []*input
 }
 
 // Progress counts the bytes of a load's two passes, while it runs. ToRead leaves out pipes.
@@ -67,8 +70,9 @@ type job struct {
 	ids      idCheck
 
 	// The table as it was last seen. def is nil if the load is to define it.
-	def    *schema.Table
-	ledger *ledger
+	def      *schema.Table
+	ledger   *ledger
+	declared schema.Declaration
 }
 
 // Load adds the rows of files to a table, which it makes if there is none. After an error the table is unchanged.
@@ -94,10 +98,10 @@ func Load(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request
 		return nil, err
 	}
 	if err := j.read(ctx); err != nil {
-		return nil, err
+		return nil, unreadable{err}
 	}
 	if j.DryRun {
-		return j.preview(t)
+		return j.preview(ctx, t)
 	}
 	if result, err = j.commit(ctx); err != nil {
 		return nil, err
@@ -107,7 +111,7 @@ func Load(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request
 }
 
 func (j *job) start() error {
-	options := wrangle.Options{Reading: j.Reading, Def: j.def, Workers: j.workers, ScratchDir: j.lake.ScratchDir()}
+	options := wrangle.Options{Reading: j.Reading, Time: j.Roles.Time, Def: j.def, Declared: j.declared, Workers: j.workers, ScratchDir: j.lake.ScratchDir()}
 	options.Zone = cmp.Or(options.Zone, j.zone())
 	if _, err := os.Stat(options.ScratchDir); err != nil && j.DryRun {
 		options.ScratchDir = os.TempDir()
@@ -134,11 +138,20 @@ func (j *job) look(t *lake.Table) (err error) {
 	if j.ledger, err = readLedger(t, j.ledger); err != nil {
 		return err
 	}
-	// Once its only load is undone, a table is as good as new: the wrong roles or types may be why.
-	if j.def = nil; t == nil || len(t.Files) == 0 && len(j.ledger.segments) == 0 && wasUndone(t) {
-		return nil
+	if j.declared = (schema.Declaration{}); t != nil {
+		j.declared = t.Def.Declared
 	}
-	j.def = t.Def
+	if j.Index != nil && j.declared.Index != nil {
+		return fmt.Errorf("--index contradicts the table %s, whose definition has an index: leave the flag out, or change it with `tarn apply`", j.Table)
+	}
+	// Once its only load is undone, a table is as good as new: the wrong roles or types may be why.
+	if j.def = nil; t == nil || len(t.Files) == 0 && len(j.ledger.segments) == 0 && wasUndone(t) || awaitsRows(t) {
+		if err := j.followDeclared(t); err != nil || j.def == nil {
+			return err
+		}
+	} else {
+		j.def = t.Def
+	}
 	for _, role := range []struct{ name, given, stored string }{
 		{"time", j.Roles.Time, j.def.Roles.Time}, {"user", j.Roles.User, j.def.Roles.User},
 		{"app", j.Roles.App, j.def.Roles.App}, {"event", j.Roles.Event, j.def.Roles.Event}, {"id", j.Roles.ID, j.def.Roles.ID},
@@ -150,12 +163,11 @@ func (j *job) look(t *lake.Table) (err error) {
 			given = names
 		}
 		if role.given != "" && given != stored {
-			return fmt.Errorf("--%s %s contradicts the table %s, whose %[1]s is %[4]s: leave the flag out, or load into another table",
-				role.name, role.given, j.Table, stored)
+			return contradiction(role.name, role.given, j.Table, stored)
 		}
 	}
 	if j.Timezone != "" && j.Timezone != j.zone() {
-		return fmt.Errorf("--timezone %s contradicts the table %s, whose zone is %s; --input-timezone gives the zone of a file's times",
+		return fmt.Errorf("--timezone %s contradicts the table %s, whose zone is %s: `tarn apply` changes that, and --input-timezone gives the zone of a file's times",
 			j.Timezone, j.Table, j.zone())
 	}
 	return nil
@@ -168,8 +180,14 @@ func wasUndone(t *lake.Table) bool {
 
 // Undo takes back a table's last load, with its rejects, and forgets its files.
 func Undo(ctx context.Context, l *lake.Lake, table string, load lake.Snapshot) (*lake.Table, error) {
-	t, err := l.Undo(ctx, table, load.ID)
+	t, err := l.Table(ctx, table)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkNoRetry(t, load); err != nil {
+		return nil, err
+	}
+	if t, err = l.Undo(ctx, table, load.ID); err != nil {
 		return nil, err
 	}
 	rejects, err := l.Find(ctx, table+schema.RejectsSuffix)

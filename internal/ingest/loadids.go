@@ -28,7 +28,8 @@ type idCheck struct {
 // dropRepeats takes the rows with known ids out of the change and the result.
 func (j *job) dropRepeats(ctx context.Context, t *lake.Table, inputs []*input, files *written, change *lake.Change, result *Result) (err error) {
 	def, c := files.def, &j.ids
-	if def.Roles.ID == "" {
+	key, ok := keyFor(def, j.tracking())
+	if !ok {
 		return nil
 	}
 	if c.engine == nil {
@@ -38,7 +39,7 @@ func (j *job) dropRepeats(ctx context.Context, t *lake.Table, inputs []*input, f
 	}
 	if c.files != files {
 		c.sieve.close()
-		if c.sieve, err = newSieve(ctx, j.lake, c.engine, j.Table, files, keyOf(def)); err != nil {
+		if c.sieve, err = newSieve(ctx, j.lake, c.engine, j.Table, files, key); err != nil {
 			return err
 		}
 		c.files = files
@@ -49,6 +50,9 @@ func (j *job) dropRepeats(ctx context.Context, t *lake.Table, inputs []*input, f
 	}
 	// As text, a value is told from null and from its neighbours.
 	s.content, s.counts = "hash(row("+strings.Join(contentColumns(def), ", ")+")::VARCHAR)", ""
+	if j.tracking() {
+		s.content = "0" // as at the collector, the id alone makes a retry
+	}
 	if replaced := replacedPaths(inputs); len(replaced) > 0 {
 		s.counts = " AND NOT " + isFrom(replaced)
 	}
@@ -103,7 +107,7 @@ func (j *job) writeClashes(ctx context.Context, inputs []*input) ([]*lake.File, 
 		id = append(id, engine.Ident(name))
 	}
 	query := fmt.Sprintf(`SELECT 'the id ' || concat_ws(', ', %s) || ' is known, with other content', _source, NULL::BIGINT,
-		json_merge_patch('{}', to_json(struct_pack(%s)))::VARCHAR, _source
+		json_merge_patch('{}', to_json(struct_pack(%s)))::VARCHAR, NULL::VARCHAR, _source
 		FROM (%s) SEMI JOIN (SELECT * FROM (%s) WHERE NOT same) USING (%s, %s) WHERE %s`,
 		strings.Join(id, ", "), strings.Join(members, ", "), s.draft.Relation(s.suspects, lake.RelationOptions{Positions: true}),
 		s.losers, fileColumn, positionColumn, isFrom(sources))

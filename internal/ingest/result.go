@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -112,10 +113,18 @@ const previewRows = 5
 
 var errEnough = errors.New("enough rows")
 
-func (j *job) preview(t *lake.Table) (*Result, error) {
-	inputs, layout, err := j.fit(t)
+func (j *job) preview(ctx context.Context, t *lake.Table) (*Result, error) {
+	inputs, layout, err := j.fit(ctx, t)
 	if err != nil {
 		return nil, err
+	}
+	if layout != nil && layout.Judge != nil { // to count what the rules set aside
+		converter := layout.Converter()
+		for _, piece := range j.wrangler.Pieces() {
+			if err := converter.Convert(piece, func(*columnar.Batch) error { return nil }); err != nil {
+				return nil, err
+			}
+		}
 	}
 	result := j.describe(inputs, layout)
 	if result.Preview = (&Preview{}); layout == nil {

@@ -33,6 +33,7 @@ func write(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layo
 	if err != nil {
 		return nil, err
 	}
+	layout.ForgetFailures()
 	w := &written{def: layout.Def, misfits: map[string]int64{}, sketches: sketches}
 	var mu sync.Mutex
 	var taken atomic.Int64

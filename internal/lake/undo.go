@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/apache/iceberg-go"
@@ -79,6 +80,18 @@ func (t *Table) inverse(commit Snapshot) (*Change, error) {
 	def, err := decodeDefinition(fields, definition)
 	if err != nil {
 		return nil, err
+	}
+	if !reflect.DeepEqual(def.Declared, t.Def.Declared) {
+		// What was declared since then stays, and with it the columns. Only the commit's misfits go.
+		change.Def = t.Def.Clone()
+		for i := range change.Def.Columns {
+			c := &change.Def.Columns[i]
+			if !slices.ContainsFunc(t.Files, func(f *File) bool { return after[f.Name] == nil }) {
+				old, _ := def.Column(c.Name) // a column that the commit added had none
+				c.Misfits = old.Misfits
+			}
+		}
+		return change, t.checkReadable(change.Add, def, commit)
 	}
 	for name := range now {
 		if after[name] == nil {

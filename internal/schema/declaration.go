@@ -90,6 +90,14 @@ func (r *Roles) All() []Role {
 	return []Role{{"time", &r.Time, Timestamp}, {"user", &r.User, Text}, {"app", &r.App, Text}, {"event", &r.Event, Text}, {"id", &r.ID, Text}}
 }
 
+// Named lists the columns of all roles.
+func (r *Roles) Named() (names []string) {
+	for _, role := range r.All() {
+		names = append(names, role.Columns()...)
+	}
+	return names
+}
+
 // Columns are the role's columns. Only the id can have several.
 func (r Role) Columns() []string {
 	switch {
@@ -127,4 +135,22 @@ func ParseType(written string) (Type, error) {
 		}
 	}
 	return Unknown, NotFound("type", written, known)
+}
+
+// Indexable reports whether a column can have sketches per value.
+func (t *Table) Indexable(c Column) bool {
+	return (c.Type == Text || c.Type == Bool) && !slices.Contains([]string{t.Roles.User, t.Roles.App, t.Roles.Event}, c.Name)
+}
+
+// SettleIndex takes up a declared index, and keeps the indexed columns that there are and that can be.
+func (t *Table) SettleIndex() {
+	wanted := t.Indexed
+	if t.Indexed = nil; t.Declared.Index != nil {
+		wanted, t.IndexChosen = t.Declared.Index, true
+	}
+	for _, name := range wanted {
+		if i := t.Index(name); i >= 0 && t.Roles.User != "" && t.Indexable(t.Columns[i]) && !slices.Contains(t.Indexed, name) {
+			t.Indexed = append(t.Indexed, name)
+		}
+	}
 }

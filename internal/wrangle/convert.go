@@ -94,11 +94,13 @@ func (c *Converter) Convert(piece Piece, emit func(*columnar.Batch) error) (err 
 	for sorted := c.sorter.sort(rows, len(c.rows), c.layout.omitted); len(sorted) > 0; {
 		c.batch.Reset()
 		c.batch.Grow(min(len(sorted), groupRows, budget/(len(c.rows)/len(c.sorter.rows)+len(c.batch.Vectors))+1))
-		c.fill(rows, sorted[:c.batch.Rows])
-		if err := emit(c.batch); err != nil {
+		group := sorted[:c.batch.Rows]
+		if err = c.fillJudged(rows, group); err == nil && c.batch.Rows > 0 {
+			err = emit(c.batch)
+		}
+		if sorted = sorted[len(group):]; err != nil {
 			return err
 		}
-		sorted = sorted[c.batch.Rows:]
 	}
 	return nil
 }
@@ -114,9 +116,11 @@ func (c *Converter) fill(rows []byte, sorted []sortedRow) {
 		if c.time != nil {
 			c.time.SetNumber(row, rowTime(head))
 		}
-		if row > 0 && rowSource(head) == source {
+		switch {
+		case c.layout.wrangler.restoring:
+		case row > 0 && rowSource(head) == source:
 			sources.Valid[row], sources.Codes = 1, append(sources.Codes, sources.Codes[row-1])
-		} else {
+		default:
 			source = rowSource(head)
 			c.text = append(c.text[:0], c.layout.wrangler.origins[source].Name...)
 			sources.SetText(row, c.text)
@@ -191,6 +195,9 @@ func (c *Converter) fillRow(rows []byte, next, end, row int) {
 func (c *Converter) convert(t *target, slot uint32, k kind, value []byte, row int) {
 	if slot == extraSlot {
 		c.extra.add(value)
+		return
+	}
+	if slot < firstFieldSlot && t.vector == nil { // kept for the rules
 		return
 	}
 	if t.vector != nil {

@@ -16,6 +16,7 @@ func (r *Reader) openCSV(c *Chunk) error {
 	if err != nil {
 		return err
 	}
+	r.origin.context.Header, r.origin.context.Separator = d.names, string(rune(d.separator))
 	if d.titles > 0 {
 		r.origin.Notes = append(r.origin.Notes, fmt.Sprintf("passed over %d line(s) above the header %q", d.titles, excerpt([]byte(strings.Join(d.names, ",")))))
 	}

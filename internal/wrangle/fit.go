@@ -6,6 +6,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"tarn/internal/columnar"
 	"tarn/internal/schema"
 )
 
@@ -34,6 +35,8 @@ type Layout struct {
 	Def *schema.Table
 	// Notes tell the user what was decided.
 	Notes []string
+	// Judge applies the table's rules to each batch, if it has any.
+	Judge func(*columnar.Batch) (Verdict, error)
 
 	wrangler *Wrangler
 	columns  [maxSlots]int16 // by slot; -1 leads to _extra
@@ -53,7 +56,7 @@ type columnReading struct {
 
 // Fit chooses columns and types, after Finish. It may be called again if the table has changed meanwhile.
 func (w *Wrangler) Fit(target Target) (*Layout, error) {
-	l := &Layout{wrangler: w, Def: &schema.Table{Timezone: target.Timezone, Partition: w.grain}, omitted: make([]bool, len(w.origins))}
+	l := &Layout{wrangler: w, Def: &schema.Table{Timezone: target.Timezone, Partition: w.grain, Declared: w.options.Declared}, omitted: make([]bool, len(w.origins))}
 	if target.Def != nil {
 		l.Def = target.Def.Clone()
 		l.Def.Columns = slices.DeleteFunc(l.Def.Columns, func(c schema.Column) bool { return c.ID <= extraColumn.ID })
@@ -61,7 +64,10 @@ func (w *Wrangler) Fit(target Target) (*Layout, error) {
 	l.placeSlots()
 	if target.Def == nil {
 		target.Roles.Time = w.time
-		var err error
+		err := l.declare()
+		if err != nil {
+			return nil, err
+		}
 		if l.Def.Roles, err = chooseRoles(l.Def, target.Roles); err != nil {
 			return nil, err
 		}
@@ -70,6 +76,7 @@ func (w *Wrangler) Fit(target Target) (*Layout, error) {
 	if err := l.chooseTypes(target); err != nil {
 		return nil, err
 	}
+	l.Def.SettleIndex()
 	l.Def.Columns = append(l.Def.Columns, extraColumn, sourceColumn)
 	return l, nil
 }
@@ -86,6 +93,7 @@ func (l *Layout) placeSlots() {
 	for i, c := range def.Columns {
 		bySpelling[c.Spelling], byName[c.Name] = i, i
 	}
+	delete(bySpelling, "")
 	owners, shared, parents := map[string]string{}, map[string]bool{}, map[string]bool{}
 	for _, s := range slots {
 		if s.seen == 0 {
@@ -101,13 +109,19 @@ func (l *Layout) placeSlots() {
 			}
 		}
 	}
-	for _, c := range def.Columns {
-		owners[c.Name] = c.Spelling
+	for i, c := range def.Columns {
+		if c.Spelling == "" && !def.Declared.Derives(c.Name) { // it was declared before it had values
+			def.Columns[i].Spelling = owners[c.Name]
+		}
+		owners[c.Name] = def.Columns[i].Spelling
 	}
 	l.readings = make([]columnReading, len(def.Columns))
 	for number, s := range slots {
 		l.columns[number] = -1
 		if s.seen == 0 || s.seen == isNull && parents[s.spelling] { // an object that is sometimes null
+			continue
+		}
+		if def.Declared.Derives(s.name) {
 			continue
 		}
 		name, spelling := s.name, owners[s.name]
@@ -167,7 +181,7 @@ func (l *Layout) chooseTypes(target Target) error {
 			seen := r.seen.plain(r.decimal)
 			if old == schema.Unknown {
 				c.Type = infer(seen)
-			} else if old == schema.Long && seen&isFraction != 0 && seen&isLarge == 0 && target.Exact(*c) {
+			} else if old == schema.Long && l.Def.Declared.TypeOf(c.Name) == schema.Unknown && seen&isFraction != 0 && seen&isLarge == 0 && target.Exact(*c) {
 				c.Type = schema.Double
 			}
 			l.explain(*c, old, *r)
@@ -221,7 +235,8 @@ func (l *Layout) explain(c schema.Column, old schema.Type, r columnReading) {
 func RejectsDef() *schema.Table {
 	return &schema.Table{Columns: []schema.Column{
 		{ID: 3, Name: "reason", Type: schema.Text}, {ID: 4, Name: "source", Type: schema.Text},
-		{ID: 5, Name: "line", Type: schema.Long}, {ID: 6, Name: "raw", Type: schema.Text}, sourceColumn,
+		{ID: 5, Name: "line", Type: schema.Long}, {ID: 6, Name: "raw", Type: schema.Text},
+		{ID: 7, Name: "context", Type: schema.JSON}, sourceColumn,
 	}}
 }
 
@@ -229,7 +244,7 @@ func RejectsDef() *schema.Table {
 func (w *Wrangler) RejectsLayout() *Layout {
 	l := &Layout{wrangler: w, Def: RejectsDef(), omitted: make([]bool, len(w.origins))}
 	l.readings = make([]columnReading, len(l.Def.Columns))
-	for i, slot := range []int{reasonSlot, placeSlot, lineSlot, rawSlot} {
+	for i, slot := range []int{reasonSlot, placeSlot, lineSlot, rawSlot, contextSlot, sourceSlot} {
 		l.columns[slot] = int16(i)
 	}
 	return l

@@ -73,14 +73,20 @@ func (w *Wrangler) NewFeed() (*Feed, error) {
 
 // Add parses a record, and charges the allowance for it.
 func (f *Feed) Add(r *Record, allowance *Allowance) (*Origin, error) {
-	if f.received, f.allowance, f.app = r.Received.UnixMicro(), allowance, r.App; f.def.Roles.App == "" || r.Tracking && f.def.Roles.App == trackingApp {
-		f.app = ""
-	}
+	f.enter(r, allowance)
 	chunk := Chunk{origin: f.worker.wrangler.NewOrigin(r.Source, nil), parse: (*Worker).parseLines, text: slices.Grow(r.Lines, padding), lines: r.Numbers}
 	for _, reject := range r.Rejects {
 		chunk.refused = append(chunk.refused, refusal{reject.Number, reject.Raw, reject.Reason})
 	}
+	context := &chunk.origin.context
+	context.Received, context.App, context.Tracking = r.Received, r.App, r.Tracking
 	return chunk.origin, f.worker.Parse(&chunk)
+}
+
+func (f *Feed) enter(r *Record, allowance *Allowance) {
+	if f.received, f.allowance, f.app = r.Received.UnixMicro(), allowance, r.App; f.def.Roles.App == "" || r.Tracking && f.def.Roles.App == trackingApp {
+		f.app = ""
+	}
 }
 
 // affords reports whether the sender may bring a field that could become a column.
@@ -159,8 +165,22 @@ func (f *Feed) Fit(lastID int) (*Layout, error) {
 	if err := w.Finish(); err != nil {
 		return nil, err
 	}
-	target := Target{Def: f.def, LastID: lastID, Exact: func(schema.Column) bool { return false }}
-	for _, c := range f.def.Columns {
+	l, err := w.FitLive(Target{Def: f.def, LastID: lastID, Exact: func(schema.Column) bool { return false }})
+	if err != nil {
+		return nil, err
+	}
+	for _, c := range l.Def.Columns[:len(l.readings)] {
+		delete(f.paid, c.Spelling)
+	}
+	for _, allowance := range f.paid { // these have made no column
+		allowance.Columns--
+	}
+	return l, nil
+}
+
+// FitLive is Fit for a table that takes live events. Its definition may be one that is not stored yet.
+func (w *Wrangler) FitLive(target Target) (*Layout, error) {
+	for _, c := range target.Def.Columns {
 		target.LastID = max(target.LastID, c.ID)
 	}
 	l, err := w.Fit(target)
@@ -173,10 +193,6 @@ func (f *Feed) Fit(lastID int) (*Layout, error) {
 		if c.ID > target.LastID && c.Type == schema.Long && reading.seen&isLarge == 0 {
 			c.Type = schema.Double
 		}
-		delete(f.paid, c.Spelling)
-	}
-	for _, allowance := range f.paid { // these have made no column
-		allowance.Columns--
 	}
 	return l, nil
 }

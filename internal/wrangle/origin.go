@@ -14,17 +14,23 @@ type Origin struct {
 	Name string
 	// Notes say what was assumed or passed over in reading it.
 	Notes []string
+	// Ending is set before the file is read.
+	Ending Ending
 
 	number  uint32
 	columns []source.Column
 	rows    atomic.Int64
+	failed  atomic.Int64 // those of the rejected that rules have set aside
+	context rejectContext
 	// lines is how many the file has, and unended says that the last of them has no line feed.
 	lines   int64
 	unended bool
+	held    bool
 
 	mu                      sync.Mutex
 	rejected                int64
 	firstReject, lastReject int64
+	encoded                 []byte // the context, once a reject has needed it
 	firstReason             string
 	orders                  [dayFirst | monthFirst + 1]sighting
 }
@@ -40,6 +46,7 @@ func (w *Wrangler) NewOrigin(name string, columns []source.Column) *Origin {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	o := &Origin{Name: string(validText([]byte(name))), number: uint32(len(w.origins)), columns: columns}
+	o.context.Reading = w.options.Reading
 	w.origins = append(w.origins, o)
 	return o
 }
@@ -51,6 +58,9 @@ func (o *Origin) Rows() int64 { return o.rows.Load() }
 func (o *Origin) Rejected() (count int64, first string) {
 	return o.rejected, fmt.Sprintf("%s:%d: %s", o.Name, o.firstReject, o.firstReason)
 }
+
+// FirstReason is why the first of those rows was set aside.
+func (o *Origin) FirstReason() string { return o.firstReason }
 
 // HasRejects reports whether any row was set aside.
 func (o *Origin) HasRejects() bool { return o.rejected > 0 }

@@ -11,7 +11,7 @@ import (
 )
 
 // NoColumn is the choice of no column for a role.
-const NoColumn = "none"
+const NoColumn = schema.NoColumn
 
 // roleNames are the columns that each role is guessed from, best first. The names in one string are equally good.
 // docs/loading.md lists them.
@@ -66,6 +66,7 @@ func chooseRoles(def *schema.Table, given schema.Roles) (schema.Roles, error) {
 	if roles.ID, err = IDRole(def, given.ID); err != nil {
 		return roles, fmt.Errorf("--id: %w", err)
 	}
+	free = slices.DeleteFunc(free, func(name string) bool { return !def.Declared.Allows(name, schema.Text) })
 	var problems []error
 	for _, choice := range choices {
 		var err error
@@ -76,6 +77,11 @@ func chooseRoles(def *schema.Table, given schema.Roles) (schema.Roles, error) {
 			*choice.column, err = onlyOne(choice.role, guess(choice.role, free))
 		}
 		problems = append(problems, err)
+	}
+	for _, role := range roles.All() {
+		if def.Declared.Applied {
+			problems = append(problems, checkRole(def, role))
+		}
 	}
 	return roles, errors.Join(problems...)
 }
@@ -100,7 +106,7 @@ func IDRole(def *schema.Table, given string) (string, error) {
 // isTimeName reports whether a key may be the time of the record that has it.
 func (w *Wrangler) isTimeName(key string) bool {
 	name := schema.ColumnName(key)
-	return name == w.time || len(guess("time", []string{name})) > 0 || strings.HasSuffix(name, "_at")
+	return name == w.time || name == schema.ColumnName(w.options.Time) || len(guess("time", []string{name})) > 0
 }
 
 // sampler counts, for each field of a load's first records, the values that could be times.
@@ -151,7 +157,7 @@ func (w *Wrangler) ChooseTime(c *Chunk, given schema.Roles) (err error) {
 	}
 	slots := slices.Clone(w.registry.slots)
 	worker.report(slots)
-	sample := &schema.Table{}
+	sample := &schema.Table{Declared: w.options.Declared}
 	for _, s := range slots {
 		if s.seen != 0 && sample.Index(s.name) < 0 {
 			sample.Columns = append(sample.Columns, schema.Column{Name: s.name, Spelling: s.spelling})
@@ -162,6 +168,7 @@ func (w *Wrangler) ChooseTime(c *Chunk, given schema.Roles) (err error) {
 			return err
 		}
 	}
+	addDeclared(sample)
 	var unknown *schema.NotFoundError
 	if _, err := chooseRoles(sample, given); err != nil && !errors.As(err, &unknown) {
 		return err

@@ -44,6 +44,8 @@ const (
 	placeSlot
 	lineSlot
 	rawSlot
+	contextSlot
+	sourceSlot // of a row that was stored before
 	firstFieldSlot
 )
 

@@ -13,6 +13,7 @@ import (
 // Rows that belong to no partition of the table are spooled under these.
 const (
 	rejectedRows  int32 = math.MinInt32 + iota
+	failedRows          // the table's rules have set them aside
 	undecidedRows       // their day and month may be the other way round
 )
 

@@ -5,8 +5,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strings"
-
-	"tarn/internal/schema"
 )
 
 // Worker parses records into the spool. One goroutine uses it at a time.
@@ -15,6 +13,7 @@ type Worker struct {
 	wrangler *Wrangler
 	clock    clock
 	time     string // the time column, if any
+	judged   bool   // the table has rules
 
 	root, path field
 	fields     int
@@ -23,6 +22,7 @@ type Worker struct {
 
 	// The row that is being built.
 	origin    *Origin
+	source    []byte // nil unless it was stored before
 	row       uint64
 	start     int
 	timeField *field
@@ -145,6 +145,9 @@ func (w *Worker) finish(line int64, raw func() []byte) error {
 		}
 		w.timeField.seen |= isNull // so that it has its place among the columns
 	}
+	if w.judged {
+		w.keepRecord(line, raw())
+	}
 	partition := w.wrangler.grain.Of(r.micros)
 	if r.order != 0 {
 		w.origin.noteOrder(r.order, line, w.timeValue)
@@ -162,14 +165,8 @@ func (w *Worker) reject(line int64, raw []byte, reason string) error {
 	for i := len(w.learned) - 1; i >= 0; i-- {
 		w.learned[i].field.seen = w.learned[i].seen
 	}
-	w.origin.noteReject(line, reason)
-	row := append(w.rows[:w.start], make([]byte, rowHeader)...)
-	row = appendCell(row, reasonSlot, kindString, validText([]byte(reason)))
-	row = appendCell(row, placeSlot, kindString, validText(fmt.Appendf(nil, "%s:%d", w.origin.Name, line)))
-	row = appendWordCell(row, lineSlot, kindLong, line)
-	w.rows = appendCell(row, rawSlot, kindString, validText(raw[:min(len(raw), schema.MaxRecordBytes)]))
-	setRowHeader(w.rows[w.start:], w.origin.number, 0)
-	return w.keep(w.start, rejectedRows)
+	w.rows = w.rows[:w.start]
+	return w.setAside(rejection{origin: w.origin, source: w.source, line: line, raw: raw, reason: reason}, rejectedRows)
 }
 
 func excerpt(value []byte) string {

@@ -2,6 +2,7 @@ package wrangle
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -25,6 +26,9 @@ type Reading struct {
 	// Header is the line of a CSV file that names the columns, or 0 to find it.
 	Header  int     `json:"header,omitempty"`
 	Decimal Decimal `json:"decimal,omitempty"`
+	// As is empty or AsSegment, and AppID the app of such events.
+	As    string `json:"as,omitempty"`
+	AppID string `json:"app_id,omitempty"`
 }
 
 // Options configure a Wrangler.
@@ -32,6 +36,10 @@ type Options struct {
 	Reading
 	// Def is the table that the rows are for, or nil for a new one.
 	Def *schema.Table
+	// Time is the time column that the user named, if any. An object that has it is an event, and no envelope.
+	Time string
+	// Declared is the declaration of a table that the rows are the first of. Def has its own.
+	Declared schema.Declaration
 	// Workers is how many goroutines will parse or convert at once.
 	Workers int
 	// ScratchDir is where rows are spooled.
@@ -52,6 +60,7 @@ type Wrangler struct {
 	time, timeSpelling string
 	clock              clock
 	grain              schema.Grain
+	restoring          bool // each row has its own _source
 
 	mu      sync.Mutex
 	origins []*Origin
@@ -61,7 +70,7 @@ type Wrangler struct {
 // Check reports what is wrong with the settings, whatever the files.
 func (r Reading) Check() error {
 	_, _, err := r.load()
-	return err
+	return errors.Join(err, r.checkAs())
 }
 
 func (r Reading) load() (zone *time.Location, enc encoding.Encoding, err error) {
@@ -92,7 +101,7 @@ func New(options Options) (*Wrangler, error) {
 	}
 	var existing []schema.Column
 	if options.Def != nil {
-		existing = options.Def.Columns
+		existing, options.Declared = options.Def.Columns, options.Def.Declared
 	}
 	return &Wrangler{
 		options: options, zone: zone, encoding: enc, registry: newRegistry(existing),
@@ -126,7 +135,7 @@ func (w *Wrangler) Worker() *Worker {
 func (w *Wrangler) newWorker() *Worker {
 	return &Worker{
 		spoolBuffer: spoolBuffer{spool: w.spool, limit: firstBufferBytes, most: max(firstBufferBytes, allBuffersBytes/w.options.Workers)},
-		wrangler:    w, clock: w.clock, time: w.time, csv: bufio.NewReaderSize(nil, 64<<10),
+		wrangler:    w, clock: w.clock, time: w.time, judged: w.options.Declared.HasRules(), csv: bufio.NewReaderSize(nil, 64<<10),
 		slotted: map[uint32]*field{}, names: map[string]*presence{},
 	}
 }
@@ -135,8 +144,7 @@ func (w *Wrangler) newWorker() *Worker {
 func (w *Worker) Parse(c *Chunk) error {
 	w.origin, w.kept = c.origin, 0
 	for _, r := range c.refused {
-		w.begin()
-		if err := w.reject(r.line, r.raw, r.reason); err != nil {
+		if err := w.setAside(rejection{origin: w.origin, line: r.line, raw: r.raw, reason: r.reason, final: true}, rejectedRows); err != nil {
 			return err
 		}
 	}
@@ -162,7 +170,7 @@ func (w *Worker) report(slots []slot) {
 	for number, f := range w.slotted {
 		s := &slots[number]
 		s.seen, s.shared = s.seen|f.seen, s.shared || f.name.shared
-		if s.example == "" && f.seen&isText != 0 {
+		if s.example == "" && f.seen&isText != 0 && f.patience > 0 {
 			s.example = f.example
 		}
 	}
@@ -181,7 +189,7 @@ func (w *Wrangler) Pieces() (pieces []Piece) {
 
 // RejectedPieces are the rows that were set aside.
 func (w *Wrangler) RejectedPieces() []Piece {
-	pieces := w.spool.pieces(rejectedRows, w.pieceBytes())
+	pieces := append(w.spool.pieces(rejectedRows, w.pieceBytes()), w.spool.pieces(failedRows, w.pieceBytes())...)
 	for i := range pieces {
 		pieces[i].Partition = 0
 	}

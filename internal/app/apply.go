@@ -1,0 +1,63 @@
+package app
+
+import (
+	"context"
+	"fmt"
+
+	"tarn/internal/derive"
+	"tarn/internal/ingest"
+	"tarn/internal/schema"
+	"tarn/internal/wrangle"
+)
+
+// ApplyRequest is one definitions file.
+type ApplyRequest struct {
+	Definitions *schema.Definitions
+	// TimeFormat describes the stored values of a column that becomes the time.
+	TimeFormat string
+	DryRun     bool
+}
+
+// ApplyResult says what a definitions file changed, or in a dry run would.
+type ApplyResult struct {
+	Tables  []*ingest.Applied `json:"tables"`
+	Sources []SourceChange    `json:"sources"`
+	DryRun  bool              `json:"dry_run"`
+}
+
+// Apply checks all definitions before it stores any.
+func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, error) {
+	defer a.lake.Lease()()
+	result := &ApplyResult{Tables: []*ingest.Applied{}, DryRun: request.DryRun}
+	applier := &ingest.Applier{Lake: a.lake, Engine: a.engine, TimeFormat: request.TimeFormat}
+	for _, entry := range request.Definitions.Tables {
+		planned, err := applier.Plan(ctx, entry)
+		if err != nil {
+			return nil, err
+		}
+		result.Tables = append(result.Tables, planned)
+	}
+	var err error
+	if result.Sources, err = a.planSources(ctx, request.Definitions.Sources); err != nil {
+		return nil, err
+	}
+	if request.DryRun {
+		return result, nil
+	}
+	for i, entry := range request.Definitions.Tables {
+		applied, err := applier.Apply(ctx, entry)
+		if err != nil {
+			return nil, fmt.Errorf("table %s: %w", entry.Name, err)
+		}
+		if err := derive.RefreshSketches(ctx, a.lake, a.engine, entry.Name); err != nil {
+			applied.Notes = append(applied.Notes, "the sketches are behind, so audiences will scan until the next load: "+err.Error())
+		}
+		result.Tables[i] = applied
+	}
+	return result, a.storeSources(ctx, result.Sources)
+}
+
+// Retry offers a table's rejects to it again.
+func (a *App) Retry(ctx context.Context, table string, flags wrangle.Reading) (*ingest.Retried, error) {
+	return ingest.Retry(ctx, a.lake, a.engine, table, flags)
+}

@@ -1,0 +1,93 @@
+package wrangle
+
+import (
+	"slices"
+
+	"tarn/internal/columnar"
+)
+
+// Verdict is what a table's rules make of a batch.
+type Verdict struct {
+	// Reasons say, by row, why it is set aside.
+	Reasons map[int]string
+	// Derived holds, by column, the values of the other rows.
+	Derived map[int]*columnar.Vector
+}
+
+// keepRecord adds to the row what its reject would need, since rules see it only in the second pass.
+func (w *Worker) keepRecord(line int64, raw []byte) {
+	w.rows = appendCell(appendWordCell(w.rows, lineSlot, kindLong, line), rawSlot, kindString, raw)
+}
+
+// judge sets aside those rows of the batch that fail the layout's rules, and fills the derived columns. misfits are the
+// counts from before the batch.
+func (c *Converter) judge(rows []byte, group []sortedRow, misfits []int64) error {
+	verdict, err := c.layout.Judge(c.batch)
+	if err != nil {
+		return err
+	}
+	if len(verdict.Reasons) > 0 {
+		failures := c.layout.wrangler.newWorker().spoolBuffer
+		var passed []sortedRow
+		for row, r := range group {
+			if reason, failed := verdict.Reasons[row]; !failed {
+				passed = append(passed, r)
+			} else if err := c.fail(&failures, rows, int(r.at), reason); err != nil {
+				return err
+			}
+		}
+		if err := failures.flush(); err != nil {
+			return err
+		}
+		copy(c.Misfits, misfits)
+		c.batch.Reset()
+		c.batch.Grow(len(passed))
+		c.fill(rows, passed)
+	}
+	for column, values := range verdict.Derived {
+		c.batch.Vectors[column] = *values
+	}
+	return nil
+}
+
+func (c *Converter) fail(failures *spoolBuffer, rows []byte, at int, reason string) error {
+	origin := c.layout.wrangler.origins[rowSource(rows[at:])]
+	r := rejection{origin: origin, reason: reason}
+	for next, end := at+rowHeader, at+rowSize(rows[at:]); next < end; {
+		header, start, stop := cellAt(rows, next)
+		switch next = stop; cellSlot(header) {
+		case lineSlot:
+			r.line = word(rows[start:])
+		case rawSlot:
+			r.raw = rows[start:stop]
+		case sourceSlot:
+			r.source = rows[start:stop]
+		}
+	}
+	origin.rows.Add(-1)
+	origin.failed.Add(1)
+	return failures.setAside(r, failedRows)
+}
+
+// ForgetFailures takes back what the layout's rules have set aside, before the pieces are converted anew.
+func (l *Layout) ForgetFailures() {
+	if l.Judge == nil {
+		return
+	}
+	delete(l.wrangler.spool.extents, failedRows)
+	for _, o := range l.wrangler.origins {
+		failed := o.failed.Swap(0)
+		o.rows.Add(failed)
+		o.rejected -= failed
+	}
+}
+
+func (c *Converter) fillJudged(rows []byte, group []sortedRow) error {
+	if c.layout.Judge == nil {
+		c.fill(rows, group)
+		return nil
+	}
+	misfits := slices.Clone(c.Misfits)
+	c.fill(rows, group)
+	return c.judge(rows, group, misfits)
+}
