@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 
 	"tarn/internal/app"
 	"tarn/internal/query/output"
@@ -25,6 +26,9 @@ func (c *serveCommand) Validate() error {
 	return nil
 }
 
+// serveMemory is where the garbage collector starts to work harder. With the engine that compacts, a server stays under 1 GB.
+const serveMemory = 512 << 20
+
 func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	settings, err := readSettings(g.Config)
 	if err != nil {
@@ -32,6 +36,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 	}
 	settings.Listen = cmp.Or(c.Listen, settings.Listen, app.DefaultSettings().Listen) // an empty one would mean every interface
 	settings.TLS.Cert, settings.TLS.Key = cmp.Or(c.TLSCert, settings.TLS.Cert), cmp.Or(c.TLSKey, settings.TLS.Key)
+	debug.SetMemoryLimit(min(serveMemory, debug.SetMemoryLimit(-1)))
 	self, err := os.Executable()
 	if err != nil {
 		return err

@@ -28,6 +28,8 @@ type duty struct {
 	wanted func(ctx context.Context, t *lake.Table, last *progress, now time.Time) (bool, error)
 	work   func(ctx context.Context, t *lake.Table, now time.Time) error
 	run    func(ctx context.Context, now time.Time) error
+	// ready, if set, spares the queue the runs that would find nothing to do.
+	ready func(ctx context.Context) (bool, error)
 }
 
 // target is one job's work.
@@ -62,9 +64,10 @@ type Scheduler struct {
 	// Busy, if set before Run, holds heavy work back while it reports true.
 	Busy func() bool
 
-	lake           *lake.Lake
-	engine, merger *engine.Engine
-	duties         []*duty
+	lake      *lake.Lake
+	engine    *engine.Engine
+	compactor *compactor
+	duties    []*duty
 
 	mu       sync.Mutex
 	progress map[target]*progress
@@ -72,7 +75,7 @@ type Scheduler struct {
 
 // New returns a scheduler with the lake's own duties.
 func New(l *lake.Lake, eng *engine.Engine) *Scheduler {
-	s := &Scheduler{lake: l, engine: eng, merger: engine.NewBounded(l.ScratchDir(), mergeMemory, 1), progress: map[target]*progress{}}
+	s := &Scheduler{lake: l, engine: eng, compactor: newCompactor(l, serverMemory), progress: map[target]*progress{}}
 	s.duties = s.upkeep()
 	return s
 }
@@ -80,6 +83,12 @@ func New(l *lake.Lake, eng *engine.Engine) *Scheduler {
 // Every adds a task, before Run. It runs at the start and then at that interval, never beside itself.
 func (s *Scheduler) Every(name string, interval time.Duration, run func(context.Context) error) {
 	s.duties = append(s.duties, &duty{name: name, every: interval, run: func(ctx context.Context, _ time.Time) error { return run(ctx) }})
+}
+
+// When adds a task, before Run, that runs whenever ready says so. That is asked about once a second.
+func (s *Scheduler) When(name string, ready func(context.Context) (bool, error), run func(context.Context) error) {
+	s.Every(name, tick, run)
+	s.duty(name).ready = ready
 }
 
 // Statuses lists the targets that have run, in order.
@@ -101,7 +110,7 @@ func (s *Scheduler) Step(ctx context.Context, now time.Time) error {
 }
 
 // Close frees the scheduler's engine. Run does so itself.
-func (s *Scheduler) Close() error { return s.merger.Close() }
+func (s *Scheduler) Close() error { return s.compactor.engine.Close() }
 
 // reconcile starts every target that is behind. Trouble with one does not keep it from the others.
 func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(target, *duty) error) error {
@@ -139,7 +148,9 @@ func (s *Scheduler) due(ctx context.Context, d *duty, job target, now time.Time)
 			p.next = now.Add(d.every)
 		}
 	})
-	if waits := last.queued || now.Before(last.next); waits || d.run != nil {
+	if waits := last.queued || now.Before(last.next); !waits && d.ready != nil {
+		return d.ready(ctx)
+	} else if waits || d.run != nil {
 		return !waits, nil
 	}
 	t, err := s.lake.Find(ctx, job.Table)

@@ -122,7 +122,7 @@ func TestUpkeepLeavesALoadUndoable(t *testing.T) {
 	f.trickle(2)
 	path := filepath.Join(t.TempDir(), "more.jsonl")
 	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, `{"timestamp":%d,"person_id":"x"}`, time.Now().Unix()), 0o600))
-	listing, err := source.Find([]string{path})
+	listing, err := source.Find(t.Context(), []string{path})
 	require.NoError(t, err)
 	_, err = ingest.Load(t.Context(), f.lake, f.engine, ingest.Request{Table: "events", Files: listing.Files})
 	require.NoError(t, err)
@@ -137,11 +137,19 @@ func TestUpkeepLeavesALoadUndoable(t *testing.T) {
 	f.users()
 }
 
+func TestCompactMergesAtOnce(t *testing.T) {
+	f := newFixture(t)
+	f.trickle(3)
+	require.NoError(t, jobs.Compact(t.Context(), f.lake, f.engine, "events"))
+	require.Len(t, f.events().Files, 2)
+	require.Equal(t, "sketch", f.users())
+}
+
 func TestCompactionYieldsToADelete(t *testing.T) {
 	f := newFixture(t)
 	f.trickle(2)
 	planned := f.events()
-	merges := planned.PlanCompaction(lake.Compaction{Everything: true, Watermarks: func(int32) []int64 { return nil }})
+	merges := planned.PlanCompaction(lake.Compaction{Through: planned.Sequence(), Rows: 100, Bytes: 1 << 20, Watermarks: func(int32) []int64 { return nil }})
 	_, err := f.lake.Commit(t.Context(), "events", func(t *lake.Table) (*lake.Change, error) {
 		return &lake.Change{Remove: t.Files[:1]}, nil
 	})

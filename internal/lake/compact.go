@@ -20,8 +20,8 @@ const (
 )
 
 const (
-	// A merge takes so much at most, which bounds its time and what it spills.
-	mergeRows, mergeBytes, mergeFiles = 1 << 20, 128 << 20, 256
+	// mergeFiles is how many files one merge reads at most.
+	mergeFiles = 256
 	// In a partition that still gets rows, files wait until there are tierFiles of about one size. A row is then
 	// rewritten about once for each factor of tierFiles.
 	tierBits, tierFiles = 3, 1 << tierBits
@@ -38,8 +38,11 @@ const (
 // Compaction says how thorough a plan is.
 type Compaction struct {
 	Now time.Time
-	// Everything treats all partitions as quiet, and spares no load.
-	Everything bool
+	// Rows and Bytes bound a merge, and so its memory. A file of half that is large enough.
+	Rows, Bytes int64
+	// Through, if set, asks for all that can be done for the rows up to that commit: no partition is busy, and no load
+	// is spared. Later rows are left alone, so that the work ends.
+	Through int64
 	// Watermarks are the commits of a partition that derived data has come to. A file across one would void that data.
 	Watermarks func(partition int32) []int64
 }
@@ -47,35 +50,40 @@ type Compaction struct {
 // PlanCompaction lists sets of files that should each become one. Partitions are judged each by itself, so late rows
 // in one hold up no other.
 func (t *Table) PlanCompaction(c Compaction) (merges [][]*File) {
+	var folds [][]*File
 	spared, recent := map[int64]bool{}, map[int64]bool{}
 	for _, s := range t.History() {
-		spared[s.Sequence] = !c.Everything && s.restore != "" && !s.Undone && c.Now.Sub(s.Time) < undoWindow
-		recent[s.Sequence] = !c.Everything && c.Now.Sub(s.Time) < QuietAfter
+		spared[s.Sequence] = c.Through == 0 && s.restore != "" && !s.Undone && c.Now.Sub(s.Time) < undoWindow
+		recent[s.Sequence] = c.Through == 0 && c.Now.Sub(s.Time) < QuietAfter
 	}
 	for rest := t.Files; len(rest) > 0; {
 		files := t.Partitions(rest[0].Partition, rest[0].Partition)
 		rest = rest[len(files):]
 		busy := slices.ContainsFunc(files, func(f *File) bool { return recent[OriginOf(f).Last] })
 		watermarks := c.Watermarks(files[0].Partition)
-		groups := map[[2]int][]*File{}
+		groups, least := map[[2]int][]*File{}, int64(2)
+		if busy { // a merge of fewer files is not worth the time that it takes from ingestion
+			least = 4
+		}
 		for _, f := range files {
 			side := [2]int{below(watermarks, OriginOf(f).Last), 0}
 			if busy {
 				side[1] = bits.Len64(uint64(f.Rows/smallestTierRows)) / tierBits
 			}
 			switch {
+			case c.Through > 0 && f.Origin().Last > c.Through:
 			case spared[f.Sequence] || slices.ContainsFunc(f.Deletes, func(d *File) bool { return spared[d.Sequence] }):
-			case f.Rows < mergeRows/2 && f.Bytes < mergeBytes/2:
+			case f.Rows*least <= c.Rows && f.Bytes*least <= c.Bytes:
 				groups[side] = append(groups[side], f)
 			case len(f.Deletes) > 0 && (!busy || (f.Rows-f.LiveRows())*deletedShare >= f.Rows):
-				merges = append(merges, []*File{f})
+				folds = append(folds, []*File{f})
 			}
 		}
 		for _, side := range slices.SortedFunc(maps.Keys(groups), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }) {
-			merges = append(merges, pack(groups[side], busy)...)
+			merges = append(merges, c.pack(groups[side], busy)...)
 		}
 	}
-	return merges
+	return append(merges, folds...)
 }
 
 func below(watermarks []int64, sequence int64) (count int) {
@@ -88,12 +96,12 @@ func below(watermarks []int64, sequence int64) (count int) {
 }
 
 // pack cuts files into merges, oldest rows first, and leaves out those that are not worth it.
-func pack(files []*File, busy bool) (merges [][]*File) {
+func (c Compaction) pack(files []*File, busy bool) (merges [][]*File) {
 	slices.SortFunc(files, func(a, b *File) int { return cmp.Compare(a.Origin().First, b.Origin().First) })
 	for len(files) > 0 {
 		var rows, bytes int64
 		n := 0
-		for ; n < min(len(files), mergeFiles) && rows+files[n].Rows <= mergeRows && bytes+files[n].Bytes <= mergeBytes; n++ {
+		for ; n < min(len(files), mergeFiles) && rows+files[n].Rows <= c.Rows && bytes+files[n].Bytes <= c.Bytes; n++ {
 			rows, bytes = rows+files[n].Rows, bytes+files[n].Bytes
 		}
 		full := n < len(files)
