@@ -35,6 +35,8 @@ type loadCommand struct {
 	Columns       []string        `group:"Reading" placeholder:"NAME" help:"Column names for a CSV file without a header."`
 	Header        int             `group:"Reading" placeholder:"LINE" help:"Line of a CSV file that holds the column names."`
 	Decimal       wrangle.Decimal `group:"Reading" placeholder:"MARK" enum:",point,comma,none" default:"" help:"Decimal mark in a CSV file: point, comma, or none to keep values with commas as text."`
+	As            string          `group:"Reading" placeholder:"segment" help:"Read Segment's messages or batches into the collector's columns."`
+	AppID         string          `group:"Reading" name:"app-id" placeholder:"NAME" help:"With --as segment, the events' app_id."`
 
 	Replace bool `xor:"mode" help:"If a loaded file has changed, swap its rows for the new ones."`
 	Append  bool `xor:"mode" help:"If a loaded file has changed, keep its old rows too."`
@@ -46,13 +48,16 @@ func (loadCommand) Help() string {
 }
 
 func (c *loadCommand) reading() wrangle.Reading {
-	return wrangle.Reading{TimeFormat: c.TimeFormat, Zone: c.InputTimezone, Encoding: c.Encoding, Columns: c.Columns, Header: c.Header, Decimal: c.Decimal}
+	return wrangle.Reading{TimeFormat: c.TimeFormat, Zone: c.InputTimezone, Encoding: c.Encoding, Columns: c.Columns, Header: c.Header, Decimal: c.Decimal,
+		As: c.As, AppID: c.AppID}
 }
 
 func (c *loadCommand) Validate() error { return c.reading().Check() }
 
 // loadMemory is where the garbage collector starts to work harder, to keep a load under 1 GB.
 const loadMemory = 700 << 20
+
+func limitLoadMemory() { debug.SetMemoryLimit(min(loadMemory, debug.SetMemoryLimit(-1))) }
 
 func (c *loadCommand) Run(ctx context.Context, g *globals) error {
 	if _, err := schema.TableName(c.Table); err != nil {
@@ -85,7 +90,7 @@ func (c *loadCommand) Run(ctx context.Context, g *globals) error {
 	if c.DryRun {
 		open = app.Open
 	}
-	debug.SetMemoryLimit(min(loadMemory, debug.SetMemoryLimit(-1)))
+	limitLoadMemory()
 	return g.with(ctx, open, func(a *app.App) error {
 		stop := showProgress(request.Progress)
 		result, err := a.Load(ctx, request)

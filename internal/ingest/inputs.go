@@ -24,6 +24,7 @@ type input struct {
 	// sameAs is the path that has the file's content in the table already, if any.
 	sameAs   string
 	skip     int64 // lines that are loaded
+	ending   wrangle.Ending
 	origin   *wrangle.Origin
 	mu       sync.Mutex
 	content  *source.Content
@@ -33,6 +34,10 @@ type input struct {
 
 // planInputs compares the files with the ledger, to read only what is new.
 func (j *job) planInputs(ctx context.Context, files []source.File) error {
+	if j.planned != nil {
+		j.takePlanned()
+		return nil
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(j.workers)
 	for _, f := range files {
@@ -64,11 +69,11 @@ func (j *job) compare(in *input) (err error) {
 	switch {
 	case j.Mode == Replace && known.Path != "" && (!continued || known.Appended || known.Reading != j.reading):
 		in.entry.Replaces = true
-	case whole == known.Identity:
+	case whole == known.Identity && !known.Held:
 		in.sameAs = known.Path
 	case loaded:
 		in.sameAs = twin.Path
-	case grown:
+	case continued:
 		in.skip, in.entry.Appended = known.Lines, known.Appended
 	case known.Path == "" || known.Bytes == 0:
 	case j.Mode == Append:
@@ -100,6 +105,11 @@ func identify(f source.File, known entry) (whole source.Identity, grown bool, er
 	return content.Identity(), grown, err
 }
 
+// advances reports whether the ledger has anything to learn from an input that was read.
+func (in *input) advances() bool {
+	return in.entry.Replaces || in.entry.Bytes > 0 && (!in.entry.Held || in.entry.Lines > in.skip)
+}
+
 // settleInputs lists the inputs that are still new, given the ledger as it is now. Content counts once, whoever brings it.
 func (j *job) settleInputs() (fresh []*input, err error) {
 	brought := map[string]string{}
@@ -120,7 +130,7 @@ func (j *job) settleInputs() (fresh []*input, err error) {
 		default:
 			in.sameAs = brought[in.entry.Hash]
 		}
-		if in.sameAs == "" && (in.entry.Bytes > 0 || in.entry.Replaces) {
+		if in.sameAs == "" && in.advances() {
 			brought[in.entry.Hash], fresh = in.file.Path, append(fresh, in)
 		}
 	}

@@ -27,12 +27,22 @@ type entry struct {
 	// Lines is how many to skip if the file grows. Open says that the last of them had no end.
 	Lines int64 `json:"lines"`
 	Open  bool  `json:"open,omitempty"`
+	// Held says that the content ends with an unfinished record, which is not among the lines and not in the table.
+	Held bool `json:"held,omitempty"`
 	// Reading is a hash of the settings that the file was read with.
 	Reading string `json:"reading"`
 	// Appended says that the table also has rows of other content of this path.
 	Appended bool `json:"appended,omitempty"`
 	// Replaces voids the path's earlier entries.
 	Replaces bool `json:"replaces,omitempty"`
+}
+
+// key tells content that is in the table whole from the same with a record held back.
+func (e entry) key() string {
+	if e.Held {
+		return e.Hash + " held"
+	}
+	return e.Hash
 }
 
 // ledger is the files that a table has loaded. A commit carries it together with their rows.
@@ -63,7 +73,7 @@ func readLedger(t *lake.Table, known *ledger) (*ledger, error) {
 	}
 	for _, entries := range l.byPath {
 		for _, e := range entries {
-			l.byHash[e.Hash], l.sizes[e.Size] = e, true
+			l.byHash[e.key()], l.sizes[e.Size] = e, true
 		}
 	}
 	return l, nil
@@ -79,6 +89,15 @@ func readSegment(t *lake.Table, name string) (entries []entry, err error) {
 		return nil, err
 	}
 	return entries, json.NewDecoder(text).Decode(&entries)
+}
+
+// startOf is the entry, of any path, that has taken the most of some content.
+func (l *ledger) startOf(content source.Identity) (entry, bool) {
+	if e, ok := l.byHash[content.Hash]; ok {
+		return e, true
+	}
+	e, ok := l.byHash[entry{Identity: content, Held: true}.key()]
+	return e, ok
 }
 
 // last is the latest entry of a path, or the zero entry.

@@ -106,7 +106,7 @@ func (p *pipeline) values(table, expression string) (values []string) {
 func (p *pipeline) request(name, content, id string) ingest.Request {
 	path := p.lake.Path(filepath.Join(storage.ScratchDir, name))
 	require.NoError(p, os.WriteFile(path, []byte(content), 0o600))
-	listing, err := source.Find([]string{path})
+	listing, err := source.Find(p.Context(), []string{path})
 	require.NoError(p, err)
 	request := ingest.Request{Table: "orders", Files: listing.Files, Mode: ingest.Replace}
 	request.Roles.ID = id

@@ -18,6 +18,7 @@ func (j *job) read(ctx context.Context) error {
 	for _, in := range j.inputs {
 		if in.sameAs == "" {
 			in.origin = j.wrangler.NewOrigin(in.file.Path, in.file.Columns)
+			in.origin.Ending = in.ending
 			inputs, files = append(inputs, in), append(files, in.file)
 			j.Progress.ToRead.Add(in.file.Size)
 		}
@@ -57,6 +58,7 @@ func (j *job) read(ctx context.Context) error {
 	}
 	for _, in := range inputs {
 		in.entry.Lines, in.entry.Open = in.origin.Lines()
+		in.entry.Held = in.origin.Held()
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ func (j *job) commitRejects(ctx context.Context, inputs []*input, notes map[stri
 		}
 		var due []*input
 		for _, in := range inputs {
-			stored, known := done.byHash[in.entry.Hash]
+			stored, known := done.byHash[in.entry.key()]
 			if in.entry.Replaces {
 				stored = done.last(in.file.Path)
 				known = stored.Hash == in.entry.Hash && stored.Reading == in.entry.Reading && !stored.Appended

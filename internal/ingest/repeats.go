@@ -12,6 +12,7 @@ import (
 	"tarn/internal/engine"
 	"tarn/internal/lake"
 	"tarn/internal/schema"
+	"tarn/internal/wrangle"
 )
 
 // sieve finds the new rows whose id an earlier row has. They are deleted in the commit that adds them.
@@ -37,6 +38,14 @@ type sieve struct {
 
 // keyOf is the key of a table with an id role.
 func keyOf(def *schema.Table) lake.Key { return lake.Key{App: def.Roles.App, ID: def.Roles.IDs()} }
+
+// keyFor is the key that new rows are checked by, if any. Tracking events have theirs in a table without an id role too.
+func keyFor(def *schema.Table, tracking bool) (key lake.Key, ok bool) {
+	if key = keyOf(def); len(key.ID) == 0 && tracking {
+		key = keyOf(wrangle.TrackingDef())
+	}
+	return key, len(key.ID) > 0 && def.Index(key.ID[0]) >= 0 && (key.App == "" || def.Index(key.App) >= 0)
+}
 
 func newSieve(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string, files *written, key lake.Key) (*sieve, error) {
 	s := &sieve{lake: l, engine: eng, draft: l.Draft(table, files.def, files.files), key: key, earlier: "0", content: "0"}

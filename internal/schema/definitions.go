@@ -14,7 +14,8 @@ import (
 
 // Definitions are the content of a file for `tarn apply`.
 type Definitions struct {
-	Tables []TableEntry
+	Tables  []TableEntry
+	Sources []SourceEntry
 }
 
 // TableEntry is one table in a definitions file.
@@ -59,6 +60,7 @@ func ParseDefinitions(text []byte) (*Definitions, error) {
 	d := &Definitions{}
 	return d, readKeys(document.Content[0], map[string]nodeReader{
 		"tables":       func(n *yaml.Node) error { return readEntries(n, d.readTable) },
+		"sources":      func(n *yaml.Node) error { return readEntries(n, d.readSource) },
 		"attributions": nil,
 		"jobs":         nil,
 	})

@@ -140,7 +140,7 @@ func (l *Listing) expand(in tree, pattern string) error {
 	}
 	slices.SortFunc(files, func(a, b node) int { return cmp.Compare(a.name, b.name) })
 	for _, f := range files {
-		if name := strings.ToLower(path.Base(f.name)); f.Stamp == "" || notData[path.Ext(name)] || notData[name] {
+		if f.Stamp == "" || cannotBeData(f.name) {
 			l.Ignored = append(l.Ignored, f.name)
 			continue
 		}
@@ -253,6 +253,11 @@ func hidden(name string) bool { return strings.HasPrefix(name, ".") || isMarker(
 func isMarker(name string) bool {
 	return slices.ContainsFunc([]string{"_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_started_", "_committed_", "_spark_metadata", "__MACOSX"},
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+func cannotBeData(name string) bool {
+	name = strings.ToLower(path.Base(name))
+	return notData[path.Ext(name)] || notData[name]
 }
 
 var notData = func() map[string]bool {

@@ -32,7 +32,7 @@ func (r *Reader) openJSON(head []byte) {
 		}
 	case bytes.HasPrefix(head, []byte("{")):
 		first := outline(head, r.eof)
-		if list, others, ok := first.wrapped(r.wrangler.isTimeName); ok {
+		if list, others, ok := first.wrapped(r.wrangler.isTimeName); ok && r.wrangler.options.As == "" { // a batch shares its context
 			splitter.wrapper = append(appendQuoted(nil, list), ':', '[')
 			if len(others) > 0 {
 				r.origin.Notes = append(r.origin.Notes, fmt.Sprintf("read the list %q, and left out what stands beside it: %s", list, strings.Join(others, ", ")))
@@ -51,7 +51,8 @@ type objectOutline struct {
 	keys, lists []string // lists are the keys that hold a list of objects
 	end         int
 	broken      bool
-	alone       bool // nothing follows it, or it goes on beyond what was read
+	endless     bool // it goes on beyond what was read
+	alone       bool // nothing follows it there
 }
 
 func outline(head []byte, whole bool) (o objectOutline) {
@@ -77,15 +78,22 @@ func outline(head []byte, whole bool) (o objectOutline) {
 		_, err = decoder.Token()
 	}
 	if o.end = int(decoder.InputOffset()); !whole && (errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF)) {
-		o.end, err = len(head), nil
+		o.end, o.endless, err = len(head), true, nil
 	}
 	o.broken, o.alone = err != nil, o.end == len(head)
 	return o
 }
 
+var envelopeLists = strings.Fields("records events data results rows items logs entries value batch")
+
 // wrapped reports whether the object is no event, but an envelope around one list of them.
 func (o objectOutline) wrapped(isTime func(key string) bool) (list string, others []string, ok bool) {
-	if len(o.lists) != 1 || len(o.keys) > 1 && (!o.alone || slices.ContainsFunc(o.keys, isTime)) {
+	if len(o.lists) != 1 {
+		return "", nil, false
+	}
+	// Beside other keys, only its name tells a list of records from a list in a record.
+	usual := slices.Contains(envelopeLists, strings.ToLower(o.lists[0])) || o.endless
+	if len(o.keys) > 1 && (!o.alone || !usual || slices.ContainsFunc(o.keys, isTime)) {
 		return "", nil, false
 	}
 	return o.lists[0], slices.DeleteFunc(o.keys, func(key string) bool { return key == o.lists[0] }), true
@@ -117,6 +125,9 @@ func (d *documents) next(r *Reader, c *Chunk) error {
 		return fmt.Errorf("line %d: %s, or lacks a closing bracket", d.start, tooLong)
 	}
 	if r.done = r.eof; r.done {
+		if r.origin.Ending != Final && (d.inList || d.depth > 0) {
+			return errUnfinished
+		}
 		if len(d.record) == 0 && d.inList {
 			c.refused = []refusal{{line: d.line, reason: "the file ends before its list does, so it may be cut short"}}
 		}

@@ -129,7 +129,9 @@ func (r *Reader) recognize(c *Chunk) error {
 	if what, ok := foreign[magic]; ok {
 		return fmt.Errorf("Tarn loads JSON, CSV and Parquet, and this is %s", what) //nolint:staticcheck // a name
 	}
-	if magic == "PAR1" {
+	if magic == "PAR1" && r.wrangler.options.As != "" {
+		return errors.New("--as segment reads JSON, and this is Parquet")
+	} else if magic == "PAR1" {
 		return r.openParquet(c)
 	}
 	if enc := r.wrangler.encoding; enc != nil || strings.HasPrefix(magic, "\xff\xfe") || strings.HasPrefix(magic, "\xfe\xff") {
@@ -154,6 +156,10 @@ func (r *Reader) recognize(c *Chunk) error {
 	}
 	if r.returns {
 		feedLines(c.text)
+	}
+	if r.wrangler.options.As == AsSegment {
+		r.openSegment(c.text)
+		return nil
 	}
 	if isJSON(r.content.File.Path, c.text) {
 		r.openJSON(c.text)
@@ -185,6 +191,7 @@ func (r *Reader) cutLines(c *Chunk, lastEnd func(text []byte, hurry bool) int) e
 			return err
 		}
 		if r.eof {
+			r.holdBack(c, lastEnd)
 			if r.origin.unended = len(c.text) > 0 && c.text[len(c.text)-1] != '\n'; r.origin.unended {
 				c.text = append(c.text, '\n')
 			}

@@ -1,0 +1,78 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"tarn/internal/schema"
+)
+
+// Source is a stored source.
+type Source struct {
+	schema.Source
+	// LastPoll is what SetPolled stored, or empty.
+	LastPoll []byte
+}
+
+// SaveSource stores a source, which is then due for a poll.
+func (db *DB) SaveSource(ctx context.Context, s schema.Source) error {
+	definition, err := json.Marshal(s)
+	if err == nil {
+		_, err = db.ExecContext(ctx, `INSERT INTO tarn_sources VALUES (?, ?, '', '')
+			ON CONFLICT (name) DO UPDATE SET definition = excluded.definition, last_poll = ''`, s.Name, string(definition))
+	}
+	return err
+}
+
+// Sources lists the sources by name. Where there is no lake, there are none.
+func (db *DB) Sources(ctx context.Context) (all []Source, err error) {
+	if db == nil {
+		return nil, nil
+	}
+	rows, err := db.QueryContext(ctx, `SELECT definition, last_poll FROM tarn_sources ORDER BY name`)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, rows.Close()) }()
+	for rows.Next() {
+		var s Source
+		var definition []byte
+		if err := rows.Scan(&definition, &s.LastPoll); err != nil {
+			return nil, err
+		}
+		if err := json.Unmarshal(definition, &s.Source); err != nil {
+			return nil, err
+		}
+		all = append(all, s)
+	}
+	return all, rows.Err()
+}
+
+// PassedOver is what SetPolled stored about the files that gave no rows, or empty.
+func (db *DB) PassedOver(ctx context.Context, name string) (files []byte, err error) {
+	err = db.QueryRowContext(ctx, `SELECT passed_over FROM tarn_sources WHERE name = ?`, name).Scan(&files)
+	return files, err
+}
+
+// ForgetPassedOver empties PassedOver for all sources.
+func (db *DB) ForgetPassedOver(ctx context.Context) error {
+	_, err := db.ExecContext(ctx, `UPDATE tarn_sources SET passed_over = ''`)
+	return err
+}
+
+// SetPolled stores the outcome of a poll, unless the source has been changed or removed meanwhile.
+func (db *DB) SetPolled(ctx context.Context, s schema.Source, poll, passedOver []byte) error {
+	definition, err := json.Marshal(s)
+	if err == nil {
+		_, err = db.ExecContext(ctx, `UPDATE tarn_sources SET last_poll = ?, passed_over = ? WHERE name = ? AND definition = ?`,
+			string(poll), string(passedOver), s.Name, string(definition))
+	}
+	return err
+}
+
+// DeleteSource forgets a source, if there is one of that name.
+func (db *DB) DeleteSource(ctx context.Context, name string) error {
+	_, err := db.ExecContext(ctx, `DELETE FROM tarn_sources WHERE name = ?`, name)
+	return err
+}
