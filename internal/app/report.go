@@ -1,6 +1,8 @@
 package app
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +10,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +27,8 @@ const (
 	reportInterval = 2 * time.Second
 	// reportExpiry is the age at which a report is taken for a dead server's.
 	reportExpiry = 5 * reportInterval
+	// reportBytes leaves a report room to grow by the errors of a full disk.
+	reportBytes = 16 << 10
 	// rateReports is how many reports back the rates reach.
 	rateReports = 5
 )
@@ -161,13 +166,23 @@ func (n *Node) Publish(ctx context.Context, url string) {
 		n.history.Lock()
 		n.history.reports = append(n.history.reports[max(0, len(n.history.reports)+1-rateReports):], r)
 		n.history.Unlock()
-		// A report is worth no fsync, so it bypasses the store.
-		text, err := json.Marshal(r)
-		if err = errors.Join(err, os.MkdirAll(n.lake.Path(serversDir), 0o755), os.WriteFile(path+".draft", text, 0o644)); err != nil {
-			return errors.Join(err, os.Remove(path+".draft"))
-		}
-		return os.Rename(path+".draft", path)
+		return r.save(path)
 	})(ctx)
+}
+
+// save bypasses the store: a report is worth no fsync, and must go over the last one's blocks to work on a full disk.
+func (r Report) save(path string) error {
+	text, err := json.Marshal(r)
+	if err = cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	text = append(text, bytes.Repeat([]byte(" "), max(0, reportBytes-len(text)))...)
+	_, err = file.Write(text)
+	return errors.Join(err, file.Truncate(int64(len(text))), file.Close())
 }
 
 // reports are those of the servers that run now.
@@ -182,10 +197,10 @@ func (a *App) reports() ([]Report, error) {
 			_ = a.lake.Local().Remove(entry.Name) // a server that still lives writes it again
 			continue
 		}
-		var r Report
-		text, err := storage.ReadFile(a.lake.Local(), entry.Name)
-		if err == nil {
-			err = json.Unmarshal(text, &r)
+		r, err := a.readReport(entry.Name)
+		if _, torn := errors.AsType[*json.SyntaxError](err); torn {
+			time.Sleep(reportInterval / 20)
+			r, err = a.readReport(entry.Name)
 		}
 		if err == nil {
 			reports = append(reports, r)
@@ -194,4 +209,12 @@ func (a *App) reports() ([]Report, error) {
 		}
 	}
 	return reports, nil
+}
+
+func (a *App) readReport(name string) (r Report, err error) {
+	text, err := storage.ReadFile(a.lake.Local(), name)
+	if err == nil {
+		err = json.Unmarshal(text, &r)
+	}
+	return r, err
 }

@@ -78,7 +78,7 @@ func bytesOf[T int32 | uint32 | int64](blocks uint64, size T) int64 {
 	return int64(blocks) * int64(size)
 }
 
-// Status has the node's own report as it is now, even if a full disk keeps it from being published.
+// Status has the node's own report as it is now, not as it was last published.
 func (n *Node) Status(ctx context.Context) (Status, error) {
 	s, err := n.App.Status(ctx)
 	s.Servers = slices.Insert(slices.DeleteFunc(s.Servers, func(r Report) bool { return r.PID == os.Getpid() }), 0, n.Report())

@@ -65,7 +65,7 @@ func (l *statusLines) addServer(r app.Report) {
 	if i := r.Ingest; i != nil {
 		l.add("ingest", "%.1f events/s, %s rows, %s rejects, %s duplicates, %s failures", i.PerSecond, n(i.Rows), n(i.Rejects), n(i.Duplicates), n(i.Failures))
 		for _, table := range slices.Sorted(maps.Keys(i.Stalled)) {
-			l.alert("the events of %s wait in the stream: %s", table, i.Stalled[table])
+			l.alert("the table %s is behind, and its events wait in the stream: %s", table, i.Stalled[table])
 		}
 		if i.Losses > 0 {
 			l.alert("a damaged part of the stream was skipped: the server's log says which")

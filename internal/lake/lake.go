@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 
@@ -148,7 +149,7 @@ func (l *Lake) Table(ctx context.Context, name string) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(known) == 0 {
+	if known = slices.DeleteFunc(known, schema.IsProbe); len(known) == 0 {
 		return nil, fmt.Errorf("%w: the lake in %s has no tables; `tarn load` makes one", schema.NotFound("table", name, nil), l.Path(""))
 	}
 	return nil, schema.NotFound("table", name, known)
