@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"tarn/internal/audience"
 	"tarn/internal/engine"
@@ -24,7 +25,7 @@ type briefing struct {
 	Limits        QueryLimits
 }
 
-// A question has either SQL or Audience.
+// A question has either SQL or Audience. With neither it only readies the worker.
 type question struct {
 	Scope    query.Scope
 	SQL      *query.Request
@@ -89,7 +90,21 @@ func (a *App) answer(ctx context.Context, q question, out io.Writer) error {
 		}
 		return a.SQL(ctx, *q.SQL, sink)
 	}
-	return a.answerAudience(ctx, &q.Scope, q.Audience, out)
+	if q.Audience != nil {
+		return a.answerAudience(ctx, &q.Scope, q.Audience, out)
+	}
+	return a.readMetadata(ctx)
+}
+
+// readMetadata fills the lake's cache with as many tables as it can without holding up a server's start.
+func (a *App) readMetadata(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+	defer cancel()
+	names, err := a.lake.Tables(ctx)
+	for i := 0; i < len(names) && ctx.Err() == nil; i++ {
+		_, _ = a.lake.Find(ctx, names[i]) // a question about a damaged table gets its error
+	}
+	return err
 }
 
 type boundedBuffer struct {

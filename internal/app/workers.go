@@ -51,6 +51,8 @@ func (a *App) newWorkers(command []string, limits QueryLimits) *Workers {
 		briefing: briefing{Lake: a.lake.Path(""), Scratch: a.lake.ScratchDir(), Limits: limits},
 	}
 	w.alive, w.stop = context.WithCancel(context.Background())
+	// A process takes far longer to start than an audience to size, so one is ready before the first request.
+	_, _ = w.ask(w.alive, question{}) // if this fails, so does that request, which says why
 	return w
 }
 

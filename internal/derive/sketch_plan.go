@@ -9,9 +9,6 @@ import (
 	"tarn/internal/schema"
 )
 
-// Indexes is IndexesDuring for all time.
-func (s *Sketches) Indexes(column schema.Column) bool { return s.IndexesDuring(column, Always) }
-
 // IndexesDuring reports whether the sketches that Plan gives for a span can be selected by the values of a column.
 // A column that is being indexed gains its months one by one, and kept sketches have the attributes they came with.
 func (s *Sketches) IndexesDuring(column schema.Column, span Span) bool {

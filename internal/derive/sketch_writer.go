@@ -12,6 +12,7 @@ import (
 const (
 	groupRows  = 16384
 	groupBytes = 4 << 20
+	groupApps  = 1024
 )
 
 var sketchBatches = sync.Pool{New: func() any {
@@ -58,7 +59,7 @@ func (w *sketchWriter) addEncoded(k key, encoded []byte) {
 			v[appColumn+i].SetText(row, w.scratch)
 		}
 	}
-	if w.batch.Rows == groupRows || v[sketchColumn].Texts.Bytes() >= groupBytes {
+	if w.batch.Rows == groupRows || v[sketchColumn].Texts.Bytes() >= groupBytes || v[appColumn].Texts.Len() >= groupApps {
 		w.flush()
 	}
 }
