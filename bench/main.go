@@ -31,12 +31,18 @@ var suites = []suite{
 	{"events", eventsSuite},
 	{"auctions", auctionsSuite},
 	{"audience", audienceSuite},
+	{"audience-large", largeAudienceSuite},
+	{"apps", appsSuite},
+	{"accuracy", accuracySuite},
 	{"sql", sqlSuite},
 	{"memory", memorySuite},
 	{"growth", growthSuite},
+	{"collect", collectSuite},
+	{"live", liveSuite},
 	{"formats", formatsSuite},
 	{"untidy", untidySuite},
 	{"small-files", smallFilesSuite},
+	{"trickle", trickleSuite}, // last, since it grows this process, and with it the peak memory of its children
 }
 
 type runCommand struct {

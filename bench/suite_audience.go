@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"strings"
@@ -11,10 +12,13 @@ import (
 
 // The audience: one app's users who saw a screen in these weeks, and browsed
 // from one of two countries, but never bought.
-const audience = `{except: [{intersect: [
-	{app: com.demo.app1, event: screen_view, from: 2025-01-03, to: 2025-01-30},
-	{app: com.demo.app1, event: [search, item_view], attrs: {context_country: [US, DE]}}]},
-	{app: com.demo.app1, event: purchase}]}`
+var audience = tree{"except": []tree{
+	{"intersect": []tree{
+		{"app": "com.demo.app1", "event": "screen_view", "from": "2025-01-03", "to": "2025-01-30"},
+		{"app": "com.demo.app1", "event": []string{"search", "item_view"}, "attrs": tree{"context_country": []string{"US", "DE"}}},
+	}},
+	{"app": "com.demo.app1", "event": "purchase"},
+}}
 
 // maxError is Tarn's default. ClickHouse's estimates are held to it too.
 const maxError = 0.05
@@ -44,55 +48,85 @@ func audienceQueries() []struct{ name, sql string } {
 	return queries
 }
 
-// clickHouseAudience returns the true size, and the fastest query that comes near enough to it.
-func (b *bench) clickHouseAudience(o sample.Options) (truth float64, name string, best time.Duration, err error) {
-	path, err := b.input("events", o)
-	if err != nil {
-		return 0, "", 0, err
-	}
+// peerAudience is the true size, and ClickHouse's fastest query that comes near enough to it.
+type peerAudience struct {
+	truth   float64
+	name    string
+	elapsed time.Duration
+}
+
+func (b *bench) clickHouseAudience(insert string) (best peerAudience, err error) {
 	ch, err := b.clickHouse()
 	if err != nil {
-		return 0, "", 0, err
+		return best, err
 	}
-	if _, err := ch(createEvents, clickHouseInsert("events", path, eventStructure), mergeEvents); err != nil {
-		return 0, "", 0, err
+	if _, err := ch(createEvents, insert, mergeEvents); err != nil {
+		return best, err
 	}
 	for i, query := range audienceQueries() {
 		result, err := b.warm("ClickHouse sizes the audience, "+query.name, ch, query.sql)
 		if err != nil {
-			return 0, "", 0, err
+			return best, err
 		}
 		size, err := result.Rows.Number()
 		if err != nil {
-			return 0, "", 0, err
+			return best, err
 		}
 		if i == 0 {
-			truth, best = size, math.MaxInt64
+			best.truth, best.elapsed = size, math.MaxInt64
 		}
-		if math.Abs(size-truth) <= maxError*truth && result.Elapsed < best {
-			name, best = "ClickHouse ("+query.name+")", result.Elapsed
+		if math.Abs(size-best.truth) <= maxError*best.truth && result.Elapsed < best.elapsed {
+			best.name, best.elapsed = "ClickHouse ("+query.name+"), warm", result.Elapsed
 		}
 	}
-	return truth, name, best, nil
+	return best, nil
 }
 
 type audienceSize struct {
 	timed
 	Estimate, Lower, Upper float64
+	Exact                  bool
 	Method                 string
 }
 
 // check allows twice the 95% bounds, which a right answer almost never leaves.
 func (s audienceSize) check(truth float64) error {
 	if truth < 2*s.Lower-s.Estimate || truth > 2*s.Upper-s.Estimate || math.Abs(s.Estimate-truth) > 2*maxError*truth {
-		return fmt.Errorf("the audience is %g (%g to %g) from Tarn and %g from ClickHouse", s.Estimate, s.Lower, s.Upper, truth)
+		return fmt.Errorf("the audience is %g (%g to %g) from Tarn, and in truth %g", s.Estimate, s.Lower, s.Upper, truth)
 	}
 	return nil
 }
 
+// sizeAudience runs the command.
+func (t *table) sizeAudience(flag string) (size audienceSize, used usage, err error) {
+	definition, err := json.Marshal(audience)
+	if err == nil {
+		used, err = t.tarn(&size, "audience", "size", t.name, string(definition), flag)
+	}
+	return size, used, err
+}
+
+func (t *table) exactAudience() (float64, error) {
+	size, _, err := t.sizeAudience("--exact")
+	return size.Estimate, err
+}
+
+// warmAudience leaves out upkeep, which would begin to sample the new table's users during the measurement.
+func (t *table) warmAudience(truth float64) (elapsed time.Duration, err error) {
+	err = t.ask(func(a *asker) (err error) {
+		elapsed, err = a.warm("Tarn sizes the audience through HTTP", audience, truth)
+		return err
+	}, "--roles", "query")
+	return elapsed, err
+}
+
 func audienceSuite(b *bench) ([]figure, error) {
 	o := sample.Options{Rows: b.scaled(eventRows)}
-	truth, peerName, peerTime, err := b.clickHouseAudience(o)
+	path, err := b.input("events", o)
+	if err != nil {
+		return nil, err
+	}
+	peer, err := b.clickHouseAudience(clickHouseInsert("events", path, eventStructure))
 	if err != nil {
 		return nil, err
 	}
@@ -100,25 +134,28 @@ func audienceSuite(b *bench) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	var size audienceSize
-	if _, err := events.tarn(&size, "audience", "size", "events", audience, "--exact"); err != nil {
+	if exact, err := events.exactAudience(); err != nil {
+		return nil, err
+	} else if exact != peer.truth {
+		return nil, fmt.Errorf("the exact audience is %g from Tarn and %g from ClickHouse", exact, peer.truth)
+	}
+	served, err := events.warmAudience(peer.truth)
+	if err != nil {
 		return nil, err
 	}
-	if size.Estimate != truth {
-		return nil, fmt.Errorf("the exact audience is %g from Tarn and %g from ClickHouse", size.Estimate, truth)
-	}
 	wall := time.Duration(math.MaxInt64)
-	first, err := b.best("Tarn sizes the audience", func() (time.Duration, error) {
-		used, err := events.tarn(&size, "audience", "size", "events", audience, "--no-cache")
+	first, err := b.best("Tarn sizes the audience in a new process", func() (time.Duration, error) {
+		size, used, err := events.sizeAudience("--no-cache")
 		if err != nil {
 			return 0, err
 		}
 		wall = min(wall, used.wall)
-		return size.elapsed(), size.check(truth)
+		return size.elapsed(), size.check(peer.truth)
 	})
-	name := "Audience of three criteria, by " + size.Method
+	name := "Audience of three criteria, " + count(o.Rows) + " events"
 	return []figure{
-		faster(name+": first query of a process", first, peerName+", warm", peerTime, 10),
-		faster(name+": the whole process", wall, peerName+", warm", peerTime, noGoal),
+		faster(name+", through HTTP", served, peer.name, peer.elapsed, 10),
+		faster(name+": first query of a process", first, peer.name, peer.elapsed, noGoal),
+		faster(name+": the whole process", wall, peer.name, peer.elapsed, noGoal),
 	}, err
 }
