@@ -119,7 +119,7 @@ func (l *ledger) record(store *lake.Lake, table string, change *lake.Change, ent
 		segments, entries = nil, append(all, entries...)
 	}
 	var content bytes.Buffer
-	packer := gzip.NewWriter(&content)
+	packer, _ := gzip.NewWriterLevel(&content, gzip.BestSpeed) // the level is valid
 	if err := json.NewEncoder(packer).Encode(entries); err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package ingest
 import (
 	"context"
 	"errors"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -33,13 +32,15 @@ func (j *job) read(ctx context.Context) error {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	var taken atomic.Int64
+	ready := j.openAhead(ctx, group, inputs)
 	for range j.workers {
 		group.Go(func() error {
 			worker, chunk := j.wrangler.Worker(), &wrangle.Chunk{}
-			for i := taken.Add(1) - 1; i < int64(len(inputs)); i = taken.Add(1) - 1 {
-				if err := j.drain(ctx, inputs[i], worker, chunk); err != nil {
-					return err
+			for batch := range ready {
+				for _, in := range batch {
+					if err := j.drain(ctx, in, worker, chunk); err != nil {
+						return err
+					}
 				}
 			}
 			for _, in := range inputs {
@@ -112,11 +113,8 @@ func (j *job) next(in *input, chunk *wrangle.Chunk) (ok bool, err error) {
 		return false, nil
 	}
 	in.finished = true // also if it fails
-	if in.content == nil {
-		if in.content, err = in.file.Open(&j.Progress.Read); err != nil {
-			return false, err
-		}
-		in.reader = j.wrangler.Reader(in.origin, in.content, in.skip)
+	if err := j.open(in); err != nil {
+		return false, err
 	}
 	more, err := in.reader.Next(chunk)
 	if in.finished = !more; in.finished {
@@ -124,6 +122,15 @@ func (j *job) next(in *input, chunk *wrangle.Chunk) (ok bool, err error) {
 		in.close()
 	}
 	return err == nil, err
+}
+
+func (j *job) open(in *input) (err error) {
+	if in.content == nil {
+		if in.content, err = in.file.Open(&j.Progress.Read); err == nil {
+			in.reader = j.wrangler.Reader(in.origin, in.content, in.skip)
+		}
+	}
+	return err
 }
 
 func (in *input) close() {

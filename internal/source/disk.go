@@ -20,18 +20,25 @@ const lakeDatabase = "tarn.db"
 type disk struct{}
 
 func (disk) stat(name string) (node, error) {
+	absolute, err := filepath.Abs(name)
+	if err != nil {
+		return node{}, err
+	}
+	return describe(name, absolute)
+}
+
+func describe(name, absolute string) (node, error) {
 	var stat unix.Stat_t
 	if err := unix.Stat(name, &stat); err != nil {
 		return node{}, &fs.PathError{Op: "stat", Path: name, Err: err}
 	}
-	absolute, err := filepath.Abs(name)
 	n := node{name: name, folder: stat.Mode&unix.S_IFMT == unix.S_IFDIR}
 	n.File = File{Path: absolute, Size: stat.Size, Modified: time.Unix(stat.Mtim.Unix())}
 	if stat.Mode&unix.S_IFMT == unix.S_IFREG {
 		// Unlike the modification time, no program can set the time of the last change back.
 		n.Stamp = fmt.Sprintf("%d-%d-%d", stat.Ino, stat.Size, stat.Ctim.Nano())
 	}
-	return n, err
+	return n, nil
 }
 
 func (disk) levels(segments []string) int { return len(segments) }
@@ -44,16 +51,21 @@ func (d disk) list(folder, prefix string, deep bool) ([]node, error) {
 	if err != nil {
 		return nil, unlessGone(err)
 	}
+	absolute, err := filepath.Abs(folder)
+	if err != nil {
+		return nil, err
+	}
+	absolute = strings.TrimSuffix(absolute, "/") + "/"
 	var nodes []node
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), prefix) {
 			continue
 		}
-		n, err := d.stat(folder + entry.Name())
+		n, err := describe(folder+entry.Name(), absolute+entry.Name())
 		if unlessGone(err) != nil {
 			return nil, err
 		}
-		if err == nil && !(n.folder && isLake(n.name)) {
+		if err == nil && (!n.folder || !isLake(n.name)) {
 			nodes = append(nodes, n)
 		}
 	}

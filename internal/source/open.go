@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -75,7 +76,7 @@ func (f File) Open(progress *atomic.Int64) (*Content, error) {
 	if f.Remote() {
 		c.file = f.object.open()
 	} else if f.Path != stdinName {
-		if c.file, err = os.Open(f.Path); err != nil {
+		if c.file, err = os.OpenFile(f.Path, f.openFlags(), 0); err != nil {
 			return nil, err
 		}
 	}
@@ -100,6 +101,14 @@ func (f File) Open(progress *atomic.Int64) (*Content, error) {
 	return c, nil
 }
 
+// openFlags spare four system calls: Go would make the file non-blocking, find that it cannot be polled, and undo that.
+func (f File) openFlags() int {
+	if f.Stamp == "" {
+		return os.O_RDONLY // a pipe must wait for its writer
+	}
+	return os.O_RDONLY | syscall.O_NONBLOCK
+}
+
 // damaged does not wrap its cause, since a cut-off stream must not pass for the end of the file.
 func (c *Content) damaged(cause error) error {
 	if c.stored.failure != nil {
@@ -117,10 +126,10 @@ func (c *Content) Read(p []byte) (int, error) {
 	n, err := c.reader.Read(p)
 	c.bytes += int64(n)
 	_, _ = c.hash.Write(p[:n]) // a hash cannot fail
-	if err != nil && err != io.EOF && c.packed {
+	if err != nil && !errors.Is(err, io.EOF) && c.packed {
 		err = c.damaged(err)
 	}
-	if expected != nil && (err == io.EOF || c.bytes == expected.Bytes) {
+	if expected != nil && (errors.Is(err, io.EOF) || c.bytes == expected.Bytes) {
 		if c.Identity() != *expected {
 			return 0, ErrChanged
 		}

@@ -39,11 +39,11 @@ func TestEveryDialectGivesTheSameRows(t *testing.T) {
 
 func TestUnclearCSVNamesTheCause(t *testing.T) {
 	for content, cause := range map[string]string{
-		"a,1\nb,2\n":                 "--columns",
-		"name,n\n\xe9,1\n":           "line 2 is not valid UTF-8: if the file has another encoding, name it with --encoding",
-		utf16LE("name,n\na,1\n"):     "--encoding utf-16le",
-		"a;b\nx;1,234\ny;7\n":        "--decimal",
-		"a;b;c\n1,5;2.5;1.234\n":     "--decimal",
+		"a,1\nb,2\n":                "--columns",
+		"name,n\n\xe9,1\n":          "line 2 is not valid UTF-8: if the file has another encoding, name it with --encoding",
+		utf16LE("name,n\na,1\n"):    "--encoding utf-16le",
+		"a;b\nx;1,234\ny;7\n":       "--decimal",
+		"a;b;c\n1,5;2.5;1.234\n":    "--decimal",
 		"PK\x03\x04[Content_Types]": "Excel",
 	} {
 		_, err := csvFile(content).run(t)

@@ -52,8 +52,10 @@ func utf16LE(text string) (out string) {
 }
 
 func TestAnEventWithAListIsNoEnvelope(t *testing.T) {
-	out := trial{name: "a.json", content: `{"items":[{"n":1}],"time":"2024-01-01"}`}.must(t)
-	require.Equal(t, []string{`[{"n":1}]`}, out.column("items"))
+	for list, time := range map[string]string{"items": "time", "products": "created"} {
+		out := trial{name: "a.json", content: fmt.Sprintf(`{%q:[{"n":1}],%q:"2024-01-01"}`, list, time)}.must(t)
+		require.Equal(t, []string{`[{"n":1}]`}, out.column(list))
+	}
 }
 
 func TestBrokenRecordsAreRejectedAloneAndChangeNoType(t *testing.T) {
