@@ -59,12 +59,12 @@ func TestIDsHoldAcrossRivalWriters(t *testing.T) {
 	p.load("first.csv", orderHeader+"2024-04-01,0,1\n", "orderid")
 	var rivals errgroup.Group
 	for i := range 4 {
-		content := orderHeader
+		content := []byte(orderHeader)
 		for id := 100 * i; id < 100*i+300; id++ {
-			content += fmt.Sprintf("2024-04-01,%d,1\n", id)
+			content = fmt.Appendf(content, "2024-04-01,%d,1\n", id)
 			p.send(collect.Rows, "orders", "", fmt.Sprintf(`{"ts":"2024-04-01","OrderID":%d,"n":1}`, id+1))
 		}
-		request := p.request(fmt.Sprint(i, ".csv"), content, "")
+		request := p.request(fmt.Sprint(i, ".csv"), string(content), "")
 		own, err := lake.Open(t.Context(), p.lake.Path("")) // as another process has it
 		require.NoError(t, err)
 		defer own.Close()

@@ -91,8 +91,8 @@ func TestUpkeepOfATrickle(t *testing.T) {
 	require.Len(t, f.events().Files, 8, "the files after the sketches' watermark are merged")
 	f.users()
 
-	for minutes := range time.Duration(3) {
-		f.step((2 + minutes) * time.Minute)
+	for minutes := range 3 {
+		f.step(time.Duration(2+minutes) * time.Minute)
 	}
 	settled := f.events()
 	require.Len(t, settled.Files, 2)
@@ -127,8 +127,8 @@ func TestUpkeepLeavesALoadUndoable(t *testing.T) {
 	_, err = ingest.Load(t.Context(), f.lake, f.engine, ingest.Request{Table: "events", Files: listing.Files})
 	require.NoError(t, err)
 	f.trickle(2)
-	for minutes := range time.Duration(3) {
-		f.step((2 + minutes) * time.Minute)
+	for minutes := range 3 {
+		f.step(time.Duration(2+minutes) * time.Minute)
 	}
 	require.Len(t, f.events().Files, 3)
 	load, _ := f.events().LastUndoable()

@@ -77,11 +77,12 @@ func (c *idCursor) seek(hash uint64) {
 			}
 			if c.floor < hash {
 				low, floor = c.next, c.floor
-			} else if c.hashAt(0) >= hash && from > low {
-				high, ceiling = from, c.hashAt(0)
-			} else {
+				continue
+			}
+			if c.hashAt(0) < hash || from == low {
 				break
 			}
+			high, ceiling = from, c.hashAt(0)
 		}
 	}
 	for len(c.block) > 0 && c.hashAt(0) < hash {

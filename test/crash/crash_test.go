@@ -25,6 +25,7 @@ import (
 	"tarn/internal/archive"
 	"tarn/internal/decode"
 	"tarn/internal/storage"
+	"tarn/internal/stream"
 	"tarn/internal/testenv"
 )
 
@@ -53,6 +54,7 @@ func TestKills(t *testing.T) {
 	require.Eventually(t, func() bool { return s.answered.Load() > 200 }, time.Minute, 10*time.Millisecond)
 	s.end(syscall.SIGTERM)
 	require.Zero(t, s.cmd.ProcessState.ExitCode(), s.log.String())
+	l.awaitArchive()
 
 	check := func() {
 		stored, archived := l.stored(), l.archived()
@@ -136,11 +138,31 @@ func (l *lake) stored() map[string]int {
 
 var markPattern = regexp.MustCompile(`(once|retried|row|junk)-\d+-\d+`)
 
-func (l *lake) archived() map[string]int {
+func (l *lake) disk() *storage.Disk {
 	disk, err := storage.NewDisk(l.dir)
 	require.NoError(l, err)
+	return disk
+}
+
+// awaitArchive runs idle servers until the archive has reached the stream's end. One that stops leaves the rest to the next.
+func (l *lake) awaitArchive() {
+	last, err := stream.NewDisk(l.disk(), "stream").Last(l.Context(), stream.DiskPartition)
+	require.NoError(l, err)
+	for range 30 {
+		usage, err := archive.New(l.disk(), "archive").Usage()
+		if require.NoError(l, err); usage.Last[stream.DiskPartition] >= last {
+			return
+		}
+		s := l.serve(nil)
+		time.Sleep(time.Second)
+		s.end(syscall.SIGTERM)
+	}
+	l.Fatal("the archive does not catch up")
+}
+
+func (l *lake) archived() map[string]int {
 	counts := map[string]int{}
-	require.NoError(l, archive.New(disk, "archive").Range(l.Context(), time.Time{}, time.Now(), func(e decode.Event) error {
+	require.NoError(l, archive.New(l.disk(), "archive").Range(l.Context(), time.Time{}, time.Now(), func(e decode.Event) error {
 		if mark := markPattern.Find(e.Data); mark != nil { // the probe's events have none
 			counts[string(mark)]++
 		}
