@@ -91,12 +91,12 @@ func identify(f source.File, known entry) (whole source.Identity, grown bool, er
 		return whole, false, err
 	}
 	defer func() { err = errors.Join(err, content.Close()) }()
-	if _, err := io.CopyN(io.Discard, content, known.Bytes); err != nil && err != io.EOF {
+	if _, err := io.CopyN(io.Discard, content, known.Bytes); err != nil && !errors.Is(err, io.EOF) {
 		return whole, false, err
 	}
 	grown = content.Identity() == known.Identity
 	var next [1]byte
-	if _, err := io.ReadFull(content, next[:]); err != nil && err != io.EOF {
+	if _, err := io.ReadFull(content, next[:]); err != nil && !errors.Is(err, io.EOF) {
 		return whole, false, err
 	}
 	// If a loaded line has become longer, its row is no longer right.

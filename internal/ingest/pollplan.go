@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"runtime"
@@ -167,7 +168,7 @@ func (p *poll) survey(ctx context.Context, c *candidate) error {
 			}
 		}
 	}
-	if err != io.EOF {
+	if !errors.Is(err, io.EOF) {
 		return err
 	}
 	if c.file.Expected = new(content.Identity()); stored.Load() != c.file.Size {

@@ -136,7 +136,7 @@ func (d *download) request() error {
 		return nil
 	}
 	cancel()
-	if status := responseOf(err).StatusCode; status == http.StatusNotFound || status == http.StatusPreconditionFailed {
+	if status, _ := answerOf(err); status == http.StatusNotFound || status == http.StatusPreconditionFailed {
 		return ErrChanged
 	}
 	return explain(err)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -63,26 +64,26 @@ func connect(ctx context.Context, name string) (*bucket, error) {
 	})}
 	// The SDK follows no redirect to a bucket's region. S3 names the region even to those who may not ask.
 	_, err = b.client.HeadBucket(ctx, &s3.HeadBucketInput{Bucket: &name})
-	switch response := responseOf(err); {
+	switch status, header := answerOf(err); {
 	case err == nil:
-	case response.StatusCode == http.StatusNotFound:
+	case status == http.StatusNotFound:
 		return nil, fmt.Errorf("there is no bucket %s", s3Scheme+name)
-	case response.StatusCode == 0:
+	case status == 0:
 		return nil, fmt.Errorf("%s: %w", s3Scheme+name, explain(err))
-	case response.Header.Get(regionHeader) != "":
-		b.client = s3.New(b.client.Options(), func(o *s3.Options) { o.Region = response.Header.Get(regionHeader) })
+	case header.Get(regionHeader) != "":
+		b.client = s3.New(b.client.Options(), func(o *s3.Options) { o.Region = header.Get(regionHeader) })
 	}
 	return b, nil
 }
 
 const regionHeader = "X-Amz-Bucket-Region"
 
-// responseOf is the response that an error reports, or an empty one.
-func responseOf(err error) *http.Response {
+// answerOf is the response that an error reports. The status is 0 if there was none.
+func answerOf(err error) (status int, header http.Header) {
 	if failure, ok := errors.AsType[*awshttp.ResponseError](err); ok && failure.Response != nil && failure.Response.Response != nil {
-		return failure.Response.Response
+		return failure.Response.StatusCode, failure.Response.Header
 	}
-	return &http.Response{}
+	return 0, nil
 }
 
 // explain shortens an error of the SDK, which has done its retries. It never wraps it: a connection that broke must
@@ -92,7 +93,7 @@ func explain(err error) error {
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
 		text = answer.ErrorCode() + ": " + answer.ErrorMessage()
 	}
-	if responseOf(err).StatusCode == http.StatusForbidden {
+	if status, _ := answerOf(err); status == http.StatusForbidden {
 		return errors.New(text)
 	}
 	return fmt.Errorf("%w: %s", ErrUnavailable, text)
@@ -114,7 +115,7 @@ func (b *bucket) stat(name string) (node, error) {
 		return node{}, fs.ErrNotExist
 	}
 	head, err := b.client.HeadObject(b.ctx, &s3.HeadObjectInput{Bucket: &b.name, Key: &key})
-	switch status := responseOf(err).StatusCode; {
+	switch status, _ := answerOf(err); {
 	case err == nil:
 		return b.node(&key, head.ETag, head.ContentLength), nil
 	case status/100 == 4: // the answer has no body, so the listing says more
@@ -126,8 +127,8 @@ func (b *bucket) stat(name string) (node, error) {
 // levels goes as far as a folder's name rules others out. Beyond it, a request for each folder would cost more than
 // one for each thousand objects.
 func (b *bucket) levels(segments []string) int {
-	for i := len(segments) - 1; i >= 0; i-- {
-		if len(segments) == 1 || literalStart(segments[i]) != "" && (i < len(segments)-1 || literalStart(segments[i]) == segments[i]) {
+	for i, segment := range slices.Backward(segments) {
+		if start := literalStart(segment); len(segments) == 1 || start != "" && (i < len(segments)-1 || start == segment) {
 			return i + 1
 		}
 	}

@@ -70,6 +70,8 @@ func TestPaths(t *testing.T) {
 	w.fails("no credentials in the bucket's name", "load", "t", "s3://dummy:"+testenv.S3Secret+"@logs/aws")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", testenv.S3Secret+"-wrong")
 	w.fails("SignatureDoesNotMatch", "load", "t", "s3://logs/aws")
+	t.Setenv("AWS_ACCESS_KEY_ID", "")
+	w.fails("found no AWS credentials", "load", "t", "s3://logs/aws")
 }
 
 func TestManyObjectsArePagedAndFetchedSideBySide(t *testing.T) {

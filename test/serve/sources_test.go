@@ -31,11 +31,11 @@ func TestAServerPollsSourcesAndReportsABadFileOnce(t *testing.T) {
 func TestSegmentHistoryJoinsLiveEventsInEitherOrder(t *testing.T) {
 	s := newSite(t, "").start()
 	load := func(ids ...string) {
-		var lines string
+		var lines []string
 		for _, id := range ids {
-			lines += `{"type":"track","timestamp":"2024-01-01T00:00:00Z",` + message(id, "old")[1:] + "\n"
+			lines = append(lines, `{"type":"track","timestamp":"2024-01-01T00:00:00Z",`+message(id, "old")[1:])
 		}
-		s.file(ids[0]+".jsonl", lines)
+		s.file(ids[0]+".jsonl", strings.Join(lines, "\n"))
 		s.tarn("load", "events", ids[0]+".jsonl", "--as", "segment", "--app-id", "shop")
 	}
 	const query = "SELECT string_agg(concat_ws(' ', app_id, person_id, event), ', ' ORDER BY properties_id) FROM events"
