@@ -35,7 +35,7 @@ func (q *question) size(ctx context.Context, t *tree) (Size, error) {
 	if err != nil || !q.unmet(size) {
 		return size, err
 	}
-	q.explain("%d users with bounds of %.1f%% miss the goal of %.1f%%, so ids are counted", size.Estimate, 100*size.spread(), 100*q.MaxError)
+	q.explain("%d users with bounds of %.1f%% miss the goal of %.1f%%, which takes a count of the ids", size.Estimate, 100*size.spread(), 100*q.MaxError)
 	return improve(ctx, q, size, func(ctx context.Context) (Size, error) { return q.count(ctx, t) })
 }
 
@@ -73,7 +73,11 @@ func (q *question) estimate(ctx context.Context, t *tree, ways map[*leaf]Method)
 	if err := cmp.Or(q.checkRows(scanned), q.gatherAndTell(ctx, stored, way)); err != nil {
 		return Size{}, err
 	}
-	if err := q.gatherInTime(ctx, scanned, way); err != nil {
+	gather := q.gatherInTime
+	if q.app() != "" {
+		gather = q.gatherAndTell // since the bounds of an unknown criterion count the rows of all apps
+	}
+	if err := gather(ctx, scanned, way); err != nil {
 		return Size{}, err
 	}
 	return t.users().size()

@@ -146,18 +146,27 @@ func (l *leaf) selectTimes(source rows, among string) string {
 	return fmt.Sprintf("SELECT %s AS who, epoch_us(%s) AS moment %s", engine.Ident(roles.User), engine.Ident(roles.Time), l.from(source, among, roles.Time))
 }
 
-// selectSequence follows each start to the earliest event of each next step, which leaves the most time for the rest.
-// Of the starts that reach an event, the latest leaves the most. Without a time limit, the first start is enough.
+// How a sequence starts, and how the events that it has reached lead to those of the next step.
+const (
+	// Without a time limit, the earliest event of each step leaves the most room for the rest.
+	firstStart = "SELECT who, min(moment) AS moment FROM (%s) GROUP BY who"
+	firstStep  = "SELECT who, min(step.moment) AS moment FROM (%s) reached JOIN (%s) step USING (who) WHERE step.moment > reached.moment GROUP BY who"
+	// With one, each event carries the latest start that leads to it. At equal times the step sorts first, so it does
+	// not see what is not strictly earlier. DuckDB's ASOF JOIN is far slower on so many partitions.
+	everyStart = "SELECT who, moment, moment AS began FROM (%s)"
+	everyStep  = `SELECT who, moment, latest AS began FROM (
+		SELECT *, max(began) OVER (PARTITION BY who ORDER BY moment, began NULLS FIRST ROWS UNBOUNDED PRECEDING) AS latest
+		FROM (%s UNION ALL SELECT who, moment, NULL FROM (%s))) WHERE began IS NULL AND moment - latest <= `
+)
+
 func (l *leaf) selectSequence(source rows, among string) string {
-	reached, inTime := "SELECT who, min(moment) AS moment, 0 AS began FROM (%s) GROUP BY who", "true"
+	start, advance := firstStart, firstStep
 	if l.Within != 0 {
-		reached, inTime = "SELECT who, moment, moment AS began FROM (%s)", fmt.Sprint("step.moment - began <= ", l.Within.Microseconds())
+		start, advance = everyStart, everyStep+fmt.Sprint(l.Within.Microseconds())
 	}
-	reached = fmt.Sprintf(reached, l.steps[0].selectTimes(source, among))
+	reached := fmt.Sprintf(start, l.steps[0].selectTimes(source, among))
 	for _, step := range l.steps[1:] {
-		reached = fmt.Sprintf(`SELECT step.who, step.moment, max(began) AS began FROM (%s) reached
-			ASOF JOIN (%s) step ON reached.who = step.who AND reached.moment < step.moment WHERE %s GROUP BY 1, 2`,
-			reached, step.selectTimes(source, among), inTime)
+		reached = fmt.Sprintf(advance, reached, step.selectTimes(source, among))
 	}
 	return fmt.Sprintf("SELECT DISTINCT who AS %s FROM (%s)", engine.Ident(l.table.Def.Roles.User), reached)
 }

@@ -42,7 +42,8 @@ func (q *question) dataKey(l *leaf, way Method) string {
 
 // split cuts a criterion's days into spans that recur when its range moves: a run of whole months, each month of such
 // a run, and at the edges the weeks of a month and single days. The cuts are at the table's own midnights.
-func (q *question) split(l *leaf) (spans []derive.Span) {
+// A file of the sample holds a month, and takes as long to read for a day, so its edges stay whole.
+func (q *question) split(l *leaf, way Method) (spans []derive.Span) {
 	data, ok := q.dataSpan()
 	if !ok || q.table.Def.Partition == schema.Unpartitioned || !l.mergeable() || l.span.Start >= l.span.End {
 		return nil
@@ -63,6 +64,9 @@ func (q *question) split(l *leaf) (spans []derive.Span) {
 		case day == month && monthEnd <= end:
 			months = append(months, day, monthEnd)
 			day = monthEnd
+		case way == BySample:
+			day = min(monthEnd, end)
+			edges = append(edges, day)
 		case (day-month)%7 == 0 && weekEnd <= end:
 			day = weekEnd
 			edges = append(edges, day)

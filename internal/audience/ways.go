@@ -91,7 +91,7 @@ func (q *question) recall(ctx context.Context, l *leaf, way Method) (finding, er
 	}
 	key := q.key(string(way), fmt.Sprint(q.entries(way)), l.identity(), q.dataKey(l, way))
 	found, reused, err := memo.Get(ctx, q.cache, key, func() (found finding, size int, err error) {
-		if spans := q.split(l); len(spans) > 1 {
+		if spans := q.split(l, way); len(spans) > 1 {
 			found, err = q.merge(ctx, l, way, spans)
 		} else {
 			found, err = q.read(ctx, l, way)
