@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -64,10 +65,10 @@ func failureOf(err error) *failure {
 
 // This is huma's way to give its own errors another shape.
 func init() {
-	huma.NewError = func(status int, message string, details ...error) huma.StatusError { //nolint:reassign // see above
+	huma.NewError = func(status int, message string, details ...error) huma.StatusError {
 		parts := []string{message}
 		for _, detail := range details {
-			if d, ok := detail.(*huma.ErrorDetail); ok {
+			if d, ok := errors.AsType[*huma.ErrorDetail](detail); ok {
 				parts = append(parts, d.Location+": "+d.Message)
 			}
 		}

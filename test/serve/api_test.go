@@ -47,7 +47,7 @@ func TestAKeySeesOnlyItsScope(t *testing.T) {
 	for _, path := range []string{"/api/tables", "/api/tables/events", "/api/status", "/metrics", "/api/tail?app=blog"} {
 		s.expect(403, shop, path, "")
 	}
-	require.Equal(t, []string{"1"}, ids(s.tail(shop, "from=start", 1)))
+	require.Equal(t, []string{"1"}, ids(s.tail(shop, "from=start")))
 
 	s.expect(403, other, "/api/sql", sql("FROM events"))
 	s.expect(403, other, "/api/audience", `{"table":"events","audience":{}}`)
@@ -55,7 +55,7 @@ func TestAKeySeesOnlyItsScope(t *testing.T) {
 	for _, path := range []string{"/api/tables/events", "/api/status", "/metrics", "/api/tail?table=events"} {
 		s.expect(403, other, path, "")
 	}
-	require.Equal(t, []string{"3"}, ids(s.tail(other, "from=start", 1)))
+	require.Equal(t, []string{"3"}, ids(s.tail(other, "from=start")))
 
 	s.expect(403, s.read, "/api/tail?rejects=true", "")
 	s.expect(403, s.read, "/api/sql", sql("FROM read_text('tarn.yaml')"))

@@ -28,21 +28,21 @@ func ids(events []app.LiveEvent) (all []string) {
 	return all
 }
 
-// tail reads n server-sent events.
-func (s *site) tail(key, query string, n int, headers ...string) []app.LiveEvent {
+// tail reads one server-sent event.
+func (s *site) tail(key, query string, headers ...string) []app.LiveEvent {
 	response, err := s.open(key, "/api/tail?"+query, "", headers...)
 	require.NoError(s, err)
 	defer response.Body.Close()
-	return s.events(response.Body, n)
+	return s.firstEvent(response.Body)
 }
 
-func (s *site) events(body io.Reader, n int) (events []app.LiveEvent) {
-	for lines := bufio.NewScanner(body); len(events) < n && lines.Scan(); {
+func (s *site) firstEvent(body io.Reader) (events []app.LiveEvent) {
+	for lines := bufio.NewScanner(body); len(events) == 0 && lines.Scan(); {
 		if data, ok := strings.CutPrefix(lines.Text(), "data: "); ok {
 			events = append(events, decode[app.LiveEvent](s, data))
 		}
 	}
-	require.Len(s, events, n)
+	require.Len(s, events, 1)
 	return events
 }
 
@@ -56,14 +56,14 @@ func TestTailsFilterAndResume(t *testing.T) {
 	s.track("2", "view")
 	s.track("3", "buy")
 	s.track("4", "buy")
-	first := s.events(live.Body, 1)
+	first := s.firstEvent(live.Body)
 	require.Equal(t, []string{"3"}, ids(first))
 	s.tarn("key", "revoke", brief.ID)
 	_, err = io.Copy(io.Discard, live.Body)
 	require.NoError(t, err, "revoking the key ends its tail")
 
-	require.Equal(t, []string{"4"}, ids(s.tail(s.read, "from=start", 1, "Last-Event-ID", first[0].Position)))
-	require.Equal(t, []string{"2"}, ids(s.tail(s.read, "from=start&where=properties.id=2", 1)))
+	require.Equal(t, []string{"4"}, ids(s.tail(s.read, "from=start", "Last-Event-ID", first[0].Position)))
+	require.Equal(t, []string{"2"}, ids(s.tail(s.read, "from=start&where=properties.id=2")))
 	require.Equal(t, []string{"1", "2", "3", "4"}, ids(decode[[]app.LiveEvent](t, s.tarn("tail", "--from", "start", "-n", "4"))))
 	require.Equal(t, []string{"4"}, ids(decode[[]app.LiveEvent](t, s.tarn("tail", "events", "--from", first[0].Position, "-n", "1"))))
 
