@@ -32,6 +32,7 @@ func (c *sqlCommand) Run(ctx context.Context, g *globals) error {
 			if err != nil {
 				return err
 			}
+			printNotes(saved.Notes)
 			if c.Explain && g.Format != output.JSON {
 				notef("%s", output.Explanation(saved.Summary))
 			}
@@ -41,6 +42,14 @@ func (c *sqlCommand) Run(ctx context.Context, g *globals) error {
 		if err != nil {
 			return err
 		}
-		return a.SQL(ctx, request, sink)
+		return a.SQL(ctx, request, notingSink{sink})
 	})
+}
+
+// notingSink prints a result's notes after it, whatever its format.
+type notingSink struct{ query.Sink }
+
+func (s notingSink) End(summary query.Summary) error {
+	defer printNotes(summary.Notes)
+	return s.Sink.End(summary)
 }

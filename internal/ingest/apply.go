@@ -92,9 +92,7 @@ func (a *Applier) plan(ctx context.Context, t *lake.Table, entry schema.TableEnt
 		return nil, nil, entry.Locate(err)
 	}
 	if applied.Changes = changes(old, def); t != nil && len(t.Files) > 0 {
-		for _, absent := range r.absent {
-			applied.Notes = append(applied.Notes, absent.Error()+" Until it arrives, it is NULL.")
-		}
+		applied.Notes = r.notes
 	}
 	return def, applied, nil
 }
@@ -112,7 +110,8 @@ func checkDerived(t *lake.Table, def *schema.Table) error {
 func needsRebuild(t *lake.Table, def *schema.Table) bool {
 	before, after := t.Def.Roles, def.Roles
 	before.ID = after.ID // its index catches up by itself
-	if before != after || slices.ContainsFunc(def.Declared.Derive, func(d schema.Derivation) bool { return !slices.Contains(t.Def.Declared.Derive, d) }) {
+	rezoned := len(def.Declared.Derive) > 0 && cmp.Or(t.Def.Timezone, "UTC") != cmp.Or(def.Timezone, "UTC")
+	if before != after || rezoned || slices.ContainsFunc(def.Declared.Derive, func(d schema.Derivation) bool { return !slices.Contains(t.Def.Declared.Derive, d) }) {
 		return true
 	}
 	return slices.ContainsFunc(def.Columns, func(c schema.Column) bool {

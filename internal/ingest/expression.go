@@ -20,6 +20,8 @@ type expression struct {
 	tables []string
 	// paths are the names that may be the row's columns, each split at its dots.
 	paths [][]string
+	// lambda says that some of them are parameters.
+	lambda bool
 }
 
 var (
@@ -48,7 +50,7 @@ func inspect(ctx context.Context, s *engine.Session, table, sql string) (express
 		if len(info.CTEs) > 0 || info.Category == ast.Query && info.Type != "SELECT_NODE" && info.Type != "SET_OPERATION_NODE" {
 			return e, errors.New("a subquery must be a SELECT without WITH")
 		}
-		if info.Category == ast.Source {
+		if e.lambda = e.lambda || info.Type == "LAMBDA"; info.Category == ast.Source {
 			sources[ast.Fold(info.Alias)] = true
 		}
 		switch n := n.(type) {

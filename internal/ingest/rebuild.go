@@ -55,9 +55,9 @@ func (a *Applier) rebuild(ctx context.Context, t *lake.Table, change *lake.Chang
 		return nil
 	}
 	if restorer.Origin.Rows() == 0 {
-		return fmt.Errorf("every row would be set aside, so the table is unchanged; one reason is %s", restorer.Origin.FirstReason())
+		return fmt.Errorf("every row would be set aside, so the table is unchanged; for example: %s", restorer.Origin.FirstReason())
 	}
-	applied.Notes = append(applied.Notes, fmt.Sprintf("%d set aside in %s%s; one reason is %s", applied.Rejected, t.Name, schema.RejectsSuffix, restorer.Origin.FirstReason()))
+	applied.Notes = append(applied.Notes, fmt.Sprintf("%d set aside in %s%s; for example: %s", applied.Rejected, t.Name, schema.RejectsSuffix, restorer.Origin.FirstReason()))
 	change.Properties = m.properties()
 	rejects, err := writeRows(ctx, a.Lake, t.Name+schema.RejectsSuffix, w.RejectsLayout(), w.RejectedPieces())
 	if err != nil {

@@ -130,8 +130,9 @@ func (r *round) plan(ctx context.Context, t *lake.Table) (change *lake.Change, e
 	if err != nil {
 		return nil, err
 	}
-	if len(files.files) == 0 {
-		return nil, r.mark(ctx, "")
+	if len(files.files) == 0 { // the rejects stay as they are, so their load can still be undone
+		r.result.Notes = []string{"no row passes yet; for example: " + r.inputs[0].origin.FirstReason()}
+		return nil, nil
 	}
 	m := newMove(retryAction)
 	change = &lake.Change{Action: retryAction, Add: files.files, Def: files.definition(layout.Def, t.Def), Properties: m.properties()}

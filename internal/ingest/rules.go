@@ -46,8 +46,8 @@ type rules struct {
 	inputs  []schema.Column
 	scope   scope
 	steps   []func(rows string) string
-	// absent lists the names that are no column yet.
-	absent []error
+	// notes tell of names that are no column yet.
+	notes []string
 }
 
 // rule is one check or derivation.
@@ -65,7 +65,9 @@ func (r *rules) attach(ctx context.Context, layout *wrangle.Layout) error {
 		return nil
 	}
 	layout.Judge = r.judge(ctx)
-	return r.bind(ctx)
+	err := r.bind(ctx)
+	layout.Notes = append(layout.Notes, r.notes...)
+	return err
 }
 
 // bind builds the query for the table's columns as they are now. A rule that does not suit them is a *schema.Fault.
@@ -131,8 +133,8 @@ func (r *rules) read(ctx context.Context, s *engine.Session, part schema.Part, s
 				r.inputs = append(r.inputs, c)
 			}
 		default:
-			if r.scope.set(path, "NULL"); err != nil && !slices.Contains(theirs, schema.ColumnName(path[0])) {
-				r.absent = append(r.absent, &schema.Fault{Part: part, Err: err})
+			if r.scope.set(path, "NULL"); err != nil && !it.lambda && !slices.Contains(theirs, schema.ColumnName(path[0])) {
+				r.notes = append(r.notes, fmt.Sprintf("%s reads NULL for the %v", part, err))
 			}
 		}
 	}

@@ -74,7 +74,7 @@ func (p *plan) summary(explain bool) (summary Summary) {
 	if p.scope.app() != "" {
 		return summary // which files a filter leaves would tell of other apps' values
 	}
-	if explain {
+	if summary.Notes = p.misfitNotes(); explain {
 		summary.Explain = []TableRead{}
 	}
 	for _, r := range p.reads {

@@ -36,6 +36,8 @@ type Summary struct {
 	Stats Stats `json:"stats"`
 	// Explain is nil unless the request asked for it.
 	Explain []TableRead `json:"explain,omitzero"`
+	// Notes warn of what the answer may lack.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Stats count data files, each once, over all the tables that a query names.
