@@ -113,7 +113,8 @@ func (o *oracle) criterion() (tree, *big.Int) {
 		for _, a := range o.actions[[2]string{app, event}] {
 			if slices.ContainsFunc(tests, func(passes func(action) bool) bool { return !passes(a) }) {
 				continue
-			} else if once.Bit(int(a.user)) == 0 {
+			}
+			if once.Bit(int(a.user)) == 0 {
 				once.SetBit(once, int(a.user), 1)
 			} else if twice {
 				again.SetBit(again, int(a.user), 1)
