@@ -49,6 +49,7 @@ func Retry(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string, 
 		t, err = commitMove(ctx, l, eng, t.Name, func(t *lake.Table) (*lake.Change, error) {
 			r.close()
 			r = &round{job: job{Request: Request{Table: result.Table, Reading: flags}, lake: l, engine: eng, workers: 1}, stored: reading}
+			r.ids.turn = l.Turn(r.Table) // a round never needs it, since the move has the turn
 			return r.plan(ctx, t)
 		})
 		if err == nil {
