@@ -188,7 +188,7 @@ func TestRebuildBesideLiveEvents(t *testing.T) {
 		}
 		return nil
 	})
-	for _, user := range strings.Fields("id user_id id") {
+	for _, user := range []string{"id", "user_id", "id"} {
 		require.NotZero(t, p.apply("events", "{user: "+user+"}").Rewritten)
 	}
 	require.NoError(t, server.Wait())

@@ -222,7 +222,7 @@ func (r *rules) add(ctx context.Context, s *engine.Session, it *rule) error {
 		failure = fmt.Sprintf("%s IS NOT NULL AND (%s) THEN %s || %[1]s::VARCHAR", value, inexact,
 			engine.Literal(fmt.Sprintf("%s: the column is %s, and cannot hold ", it.Part, c.Type)))
 	}
-	reason := fmt.Sprintf("CASE WHEN %s IS NULL THEN %s WHEN %s END", list, engine.Literal(it.Part.String()+" raises an error for this row"), failure)
+	reason := fmt.Sprintf("CASE WHEN %s IS NULL THEN %s WHEN %s END", list, engine.Literal(it.String()+" raises an error for this row"), failure)
 	r.steps = append(r.steps, func(rows string) string {
 		return withReason(reason, derived, fmt.Sprintf("(SELECT *, %s AS %s FROM %s)", wrapped, list, rows))
 	})
