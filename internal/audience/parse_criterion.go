@@ -129,7 +129,7 @@ func duration(n *yaml.Node) (time.Duration, error) {
 	}
 	count, err := strconv.Atoi(match[1])
 	unit := durationUnits[match[2]]
-	return min(time.Duration(count), math.MaxInt64/unit) * unit, err
+	return time.Duration(min(int64(count), math.MaxInt64/int64(unit))) * unit, err
 }
 
 // scalar keeps the text as written, so that 007, 1.10 and NO are not taken for numbers and booleans.

@@ -16,7 +16,7 @@ import (
 
 const csvType = "text/csv; charset=utf-8"
 
-// AudienceOfTable, like the other shared parts of requests, is exported because huma embeds only such types.
+// AudienceOfTable is part of several requests. It is exported because huma embeds only such types.
 type AudienceOfTable struct {
 	Table    string          `json:"table"`
 	Audience json.RawMessage `json:"audience" doc:"A criterion, a saved audience, or a union, intersect or except of audiences."`
