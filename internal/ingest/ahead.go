@@ -18,7 +18,9 @@ const (
 
 // openAhead passes the inputs on in about their order. Opening a small one reads it whole.
 func (j *job) openAhead(ctx context.Context, group *errgroup.Group, inputs []*input) <-chan []*input {
-	small := func(in *input) bool { return in.file.Stamp != "" && !in.file.Remote() && in.file.Size <= smallFileBytes }
+	small := func(in *input) bool {
+		return in.file.Stamp != "" && !in.file.Remote() && in.file.Size <= smallFileBytes
+	}
 	batches := make(chan []*input, len(inputs))
 	for rest, n := inputs, 0; len(rest) > 0; rest = rest[n:] {
 		for n = 1; n < min(filesPerBatch, len(rest)) && small(rest[0]) && small(rest[n]); {

@@ -84,6 +84,12 @@ func (j *job) change(ctx context.Context, t *lake.Table, inputs []*input, layout
 	if err := j.ledger.record(j.lake, j.Table, change, entries(inputs)); err != nil {
 		return nil, err
 	}
+	if result.Rejected > 0 {
+		// Undo needs loads to commit their rejects and their rows in one order.
+		if err := j.takeTurn(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return change, j.commitRejects(ctx, inputs, change.Notes)
 }
 
@@ -110,8 +116,12 @@ func (j *job) fit(ctx context.Context, t *lake.Table) ([]*input, *wrangle.Layout
 	if j.tracking() {
 		fit = j.wrangler.FitLive
 	}
+	retype, err := j.replacesAll(ctx, t, replacedPaths(inputs))
+	if err != nil {
+		return nil, nil, err
+	}
 	layout, err := fit(wrangle.Target{
-		Def: j.def, LastID: t.LastColumnID(), Roles: j.Roles, Timezone: zone,
+		Retype: retype, Def: j.def, LastID: t.LastColumnID(), Roles: j.Roles, Timezone: zone,
 		Exact: func(c schema.Column) bool { return exactAsDouble(t, c) },
 	})
 	if err != nil {

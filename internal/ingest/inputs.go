@@ -22,14 +22,15 @@ type input struct {
 	// entry is what the ledger will say about it.
 	entry entry
 	// sameAs is the path that has the file's content in the table already, if any.
-	sameAs   string
-	skip     int64 // lines that are loaded
-	ending   wrangle.Ending
-	origin   *wrangle.Origin
-	mu       sync.Mutex
-	content  *source.Content
-	reader   *wrangle.Reader
-	finished bool
+	sameAs    string
+	skip      int64  // lines that are loaded
+	continues string // the path that they were loaded under, if it is another
+	ending    wrangle.Ending
+	origin    *wrangle.Origin
+	mu        sync.Mutex
+	content   *source.Content
+	reader    *wrangle.Reader
+	finished  bool
 }
 
 // planInputs compares the files with the ledger, to read only what is new.
@@ -50,11 +51,30 @@ func (j *job) planInputs(ctx context.Context, files []source.File) error {
 			in.known = j.ledger.last(f.Path)
 		}
 		// Other copies are found once they are read. Their size finds most of them sooner.
-		if in.known.Path != "" || f.Stamp != "" && !f.Remote() && j.ledger.sizes[f.Size] {
+		if in.known.Path != "" || f.Stamp != "" && !f.Remote() && (j.ledger.sizes[f.Size] || j.ledger.beforeRotation(f.Path).Path != "") {
 			group.Go(func() error { return errors.Join(ctx.Err(), j.compare(in)) })
 		}
 	}
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	replaced := j.replaced()
+	for _, in := range j.inputs {
+		if replaced[in.sameAs] || replaced[in.continues] { // the rows that it counted on are going
+			in.sameAs, in.skip = "", 0
+		}
+	}
+	return nil
+}
+
+func (j *job) replaced() map[string]bool {
+	paths := map[string]bool{}
+	for _, in := range j.inputs {
+		if in.entry.Replaces {
+			paths[in.file.Path] = true
+		}
+	}
+	return paths
 }
 
 func (j *job) compare(in *input) (err error) {
@@ -66,13 +86,21 @@ func (j *job) compare(in *input) (err error) {
 	}
 	twin, loaded := j.ledger.byHash[whole.Hash]
 	continued := whole == known.Identity || grown
+	original, rotated := j.ledger.beforeRotation(in.file.Path), false
+	if original.Bytes > 0 && !continued && !loaded {
+		if _, rotated, err = identify(in.file, original); err != nil {
+			return fmt.Errorf("%s: %w", in.file.Path, err)
+		}
+	}
 	switch {
 	case j.Mode == Replace && known.Path != "" && (!continued || known.Appended || known.Reading != j.reading):
 		in.entry.Replaces = true
 	case whole == known.Identity && !known.Held:
 		in.sameAs = known.Path
-	case loaded:
+	case loaded && (known.Path == "" || continued || j.Mode == Append || original.Path != ""):
 		in.sameAs = twin.Path
+	case rotated:
+		in.skip, in.continues, in.entry.Date, in.entry.Appended = original.Lines, original.Path, original.Date, known.Path != ""
 	case continued:
 		in.skip, in.entry.Appended = known.Lines, known.Appended
 	case known.Path == "" || known.Bytes == 0:
@@ -112,12 +140,13 @@ func (in *input) advances() bool {
 
 // settleInputs lists the inputs that are still new, given the ledger as it is now. Content counts once, whoever brings it.
 func (j *job) settleInputs() (fresh []*input, err error) {
-	brought := map[string]string{}
+	brought, replaced := map[string]string{}, j.replaced()
 	for _, in := range j.inputs {
 		if in.origin == nil {
 			continue
 		}
 		twin, loaded := j.ledger.byHash[in.entry.Hash]
+		loaded = loaded && (!replaced[twin.Path] || twin.Path == in.file.Path)
 		last := j.ledger.last(in.file.Path)
 		overtaken := in.file.Stamp != "" && last != in.known
 		switch {

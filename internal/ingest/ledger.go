@@ -29,6 +29,8 @@ type entry struct {
 	Open  bool  `json:"open,omitempty"`
 	// Held says that the content ends with an unfinished record, which is not among the lines and not in the table.
 	Held bool `json:"held,omitempty"`
+	// Date is one of the file's that tells whether days or months come first.
+	Date string `json:"date,omitempty"`
 	// Reading is a hash of the settings that the file was read with.
 	Reading string `json:"reading"`
 	// Appended says that the table also has rows of other content of this path.
@@ -104,6 +106,18 @@ func (l *ledger) startOf(content source.Identity) (entry, bool) {
 func (l *ledger) last(path string) entry {
 	if entries := l.byPath[path]; len(entries) > 0 {
 		return entries[len(entries)-1]
+	}
+	return entry{}
+}
+
+// beforeRotation is the last entry of the path that this one adds a suffix to, as app.log for app.log.1.gz.
+func (l *ledger) beforeRotation(path string) entry {
+	for end := len(path) - 1; end > 0 && path[end] != '/'; end-- {
+		if path[end] == '.' || path[end] == '-' {
+			if e := l.last(path[:end]); e.Path != "" {
+				return e
+			}
+		}
 	}
 	return entry{}
 }

@@ -25,6 +25,13 @@ type idCheck struct {
 	sieve  *sieve
 }
 
+func (j *job) takeTurn(ctx context.Context) error {
+	if j.ids.turn == nil {
+		j.ids.turn = j.lake.Turn(j.Table)
+	}
+	return j.ids.turn.Take(ctx)
+}
+
 // dropRepeats takes the rows with known ids out of the change and the result.
 func (j *job) dropRepeats(ctx context.Context, t *lake.Table, inputs []*input, files *written, change *lake.Change, result *Result) (err error) {
 	def, c := files.def, &j.ids
@@ -33,8 +40,8 @@ func (j *job) dropRepeats(ctx context.Context, t *lake.Table, inputs []*input, f
 		return nil
 	}
 	if c.engine == nil {
-		c.engine, c.turn = engine.NewBounded(j.lake.ScratchDir(), idMemory, min(j.workers, 4)), j.lake.Turn(j.Table)
-	} else if err := c.turn.Take(ctx); err != nil { // it was overtaken once, and a server would do so every second
+		c.engine = engine.NewBounded(j.lake.ScratchDir(), idMemory, min(j.workers, 4))
+	} else if err := j.takeTurn(ctx); err != nil { // it was overtaken once, and a server would do so every second
 		return err
 	}
 	if c.files != files {
@@ -137,15 +144,16 @@ func (j *job) writeClashes(ctx context.Context, inputs []*input) ([]*lake.File, 
 func (c *idCheck) committed(ctx context.Context, t *lake.Table) {
 	if c.sieve != nil && t != nil {
 		c.sieve.committed(t)
-		c.turn.Release()
+	}
+	if c.turn.Release(); c.sieve != nil && t != nil {
 		_ = t.TidyIDs(ctx) // it only saves time, and the next load tries again
 	}
 }
 
 func (c *idCheck) close() {
+	defer c.turn.Release()
 	if c.engine != nil {
 		c.sieve.close()
-		c.turn.Release()
 		_ = c.engine.Close() // it only read
 	}
 }

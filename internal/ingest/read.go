@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -17,7 +18,9 @@ func (j *job) read(ctx context.Context) error {
 	for _, in := range j.inputs {
 		if in.sameAs == "" {
 			in.origin = j.wrangler.NewOrigin(in.file.Path, in.file.Columns)
-			in.origin.Ending = in.ending
+			if in.origin.Ending = in.ending; in.skip > 0 {
+				j.wrangler.Recall(in.origin, cmp.Or(in.entry.Date, in.known.Date))
+			}
 			inputs, files = append(inputs, in), append(files, in.file)
 			j.Progress.ToRead.Add(in.file.Size)
 		}
@@ -59,7 +62,7 @@ func (j *job) read(ctx context.Context) error {
 	}
 	for _, in := range inputs {
 		in.entry.Lines, in.entry.Open = in.origin.Lines()
-		in.entry.Held = in.origin.Held()
+		in.entry.Held, in.entry.Date = in.origin.Held(), in.origin.DateOrder()
 	}
 	return nil
 }

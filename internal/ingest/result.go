@@ -49,6 +49,8 @@ func (j *job) describe(inputs []*input, layout *wrangle.Layout) *Result {
 	var fileNotes []string
 	for _, in := range j.inputs {
 		switch {
+		case in.sameAs == in.file.Path && in.known.Path != "" && in.known.Reading != j.reading:
+			fileNotes = append(fileNotes, fmt.Sprintf("skipped %s: it was loaded before, with other flags; --replace reads it again", in.file.Path))
 		case in.sameAs == in.file.Path:
 			fileNotes = append(fileNotes, fmt.Sprintf("skipped %s: it was loaded before", in.file.Path))
 		case in.sameAs != "":

@@ -2,7 +2,9 @@ package ingest
 
 import (
 	"context"
+	"database/sql"
 	"encoding/binary"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -20,6 +22,19 @@ func exactAsDouble(t *lake.Table, c schema.Column) bool {
 		s := f.Stats(c.ID)
 		return s.Low != nil && (int64(binary.LittleEndian.Uint64(s.Low)) < -limit || int64(binary.LittleEndian.Uint64(s.High)) > limit)
 	})
+}
+
+// replacesAll reports whether every stored row came from these paths, and nothing but those rows has set the types.
+func (j *job) replacesAll(ctx context.Context, t *lake.Table, paths []string) (all bool, err error) {
+	if len(paths) == 0 || len(paths) != len(j.ledger.byPath) || !reflect.ValueOf(j.declared).IsZero() || j.tracking() {
+		return false, nil
+	}
+	query := "SELECT 1 FROM (" + t.Relation(t.Files, lake.RelationOptions{}) + ") WHERE NOT " + isFrom(paths) + " LIMIT 1"
+	err = j.engine.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
+		all = !rows.Next()
+		return nil
+	})
+	return all, err
 }
 
 // changeStored adds to a change what it must do to the table's old rows: rewrite the files that hold a column which

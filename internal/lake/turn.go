@@ -38,9 +38,9 @@ func (t *Turn) Take(ctx context.Context) error {
 	return nil
 }
 
-// Release gives the turn up, if it was taken.
+// Release gives the turn up, if there is one and it was taken.
 func (t *Turn) Release() {
-	if t.lock != nil {
+	if t != nil && t.lock != nil {
 		_ = t.lock.Close() // it holds no data
 		t.lock = nil
 	}

@@ -135,7 +135,9 @@ func (l *Listing) expand(in tree, pattern string) error {
 	if err != nil {
 		return err
 	}
-	if len(files) == 0 && missing != nil {
+	if len(files) == 0 && missing != nil && !strings.ContainsAny(pattern, wildcards) && !strings.Contains(pattern, "://") {
+		return missing
+	} else if len(files) == 0 && missing != nil {
 		return fmt.Errorf("%s matches nothing: %w", pattern, fs.ErrNotExist)
 	}
 	slices.SortFunc(files, func(a, b node) int { return cmp.Compare(a.name, b.name) })

@@ -29,7 +29,8 @@ const (
 	isEitherPoint  // 1.234
 	isPointGrouped // 1.234.567, which is a number only among decimal commas
 
-	numbers = isInteger | isLarge | isWhole | isFraction | isCommaDecimal | isCommaGrouped | isEitherComma | isEitherPoint | isPointGrouped
+	writtenNumbers = isCommaDecimal | isCommaGrouped | isEitherComma | isEitherPoint | isPointGrouped
+	numbers        = isInteger | isLarge | isWhole | isFraction | writtenNumbers
 )
 
 const maxExactInteger = 1 << 53

@@ -112,6 +112,14 @@ func (c *clock) read(k kind, value []byte) (reading, error) {
 var compactLayouts = map[int]string{8: "20060102", 12: "200601021504", 14: "20060102150405", 17: "20060102150405.000"}
 
 func (c *clock) number(text []byte) (int64, error) {
+	text = bytes.TrimSuffix(text, []byte(".0")) // as pandas writes integers beside a gap
+	if len(text) == len("2024031415") && text[0] == '2' && c.epoch == nil {
+		// These are hours for as long as they would be seconds of the future.
+		seconds, _ := shortInteger(text)
+		if micros, ok := c.parseLayout("2006010215", string(text)); ok && seconds > time.Now().AddDate(1, 0, 0).Unix() {
+			return micros, nil
+		}
+	}
 	if layout, ok := compactLayouts[len(text)]; ok && c.epoch == nil && (string(text[:2]) == "19" || string(text[:2]) == "20") {
 		digits := string(text)
 		if len(digits) == 17 {

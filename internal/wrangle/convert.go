@@ -31,6 +31,7 @@ type Converter struct {
 	extra   extra
 	text    []byte
 	touched byte
+	origin  uint32 // of the row in hand
 }
 
 // target is where a slot's cells go.
@@ -46,7 +47,7 @@ type way uint8
 const (
 	noShortCut way = iota
 	asText
-	asUser
+	asID
 	asLong
 	asDouble
 	asBool
@@ -63,13 +64,13 @@ func (l *Layout) Converter() *Converter {
 		switch {
 		case column.Name == roles.Time:
 			c.time = vector
-		case column.Name == roles.User:
-			ways[i] = asUser
+		case column.Name == roles.User || slices.Contains(roles.IDs(), column.Name) && !slices.Contains(l.Def.Sort, column.Name):
+			ways[i] = asID
 		case column.Type == schema.Text:
 			ways[i] = asText
 		case column.Type == schema.Long:
 			ways[i] = asLong
-		case column.Type == schema.Double && l.readings[i].decimal != DecimalComma:
+		case column.Type == schema.Double && !l.readings[i].commas:
 			ways[i] = asDouble
 		case column.Type == schema.Bool:
 			ways[i] = asBool
@@ -113,6 +114,7 @@ func (c *Converter) fill(rows []byte, sorted []sortedRow) {
 			c.touch(rows, sorted[row:min(row+lookAhead, len(sorted))])
 		}
 		head := rows[r.at:]
+		c.origin = rowSource(head)
 		if c.time != nil {
 			c.time.SetNumber(row, rowTime(head))
 		}
@@ -157,8 +159,8 @@ func (c *Converter) fillRow(rows []byte, next, end, row int) {
 				t.vector.SetText(row, value)
 				continue
 			}
-		case asUser:
-			if k <= kindLoose && plainUser(value) {
+		case asID:
+			if k <= kindLoose && plainID(value) {
 				t.vector.SetText(row, value)
 				continue
 			}
@@ -204,8 +206,8 @@ func (c *Converter) convert(t *target, slot uint32, k kind, value []byte, row in
 		reading, outcome := &c.layout.readings[t.column], stored
 		switch t.vector.Type {
 		case schema.Text:
-			if c.text = appendText(c.text[:0], k, value); t.way == asUser {
-				c.text, outcome = userID(c.text, k, reading.seen)
+			if c.text = appendText(c.text[:0], k, value); t.way == asID {
+				c.text, outcome = identifier(c.text, k, reading.seen)
 			}
 			if outcome == stored {
 				t.vector.SetText(row, c.text)
@@ -218,7 +220,8 @@ func (c *Converter) convert(t *target, slot uint32, k kind, value []byte, row in
 			}
 		default:
 			var number int64
-			if number, outcome = fixedValue(t.vector.Type, k, value, reading.decimal, c.layout.wrangler.zone); outcome == stored {
+			decimal := c.layout.decimals[fileColumn{c.origin, t.column}]
+			if number, outcome = fixedValue(t.vector.Type, k, value, decimal, c.layout.wrangler.zone); outcome == stored {
 				t.vector.SetNumber(row, number)
 			}
 		}

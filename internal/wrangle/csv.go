@@ -92,6 +92,8 @@ func (w *Worker) parseCSV(c *Chunk, d *dialect) error {
 	for i, key := range d.keys {
 		fields[i] = w.child(&w.root, key)
 	}
+	classes := make([]class, len(fields))
+	defer c.origin.noteNumerals(fields, classes)
 	var r *csv.Reader
 	for base, at, line := 0, 0, c.line; at < len(c.text); {
 		if c.text[at] == '\n' || c.text[at] == '\r' && c.text[at+1] == '\n' {
@@ -114,12 +116,16 @@ func (w *Worker) parseCSV(c *Chunk, d *dialect) error {
 				err = csv.ErrQuote
 			}
 		}
+		if errors.Is(err, csv.ErrQuote) && bytes.Contains(raw, []byte(`\"`)) { // as Spark writes a quote
+			cellsOf = d.reader(strings.NewReader(backslashes.Replace(string(raw))), false)
+			cells, err = cellsOf.Read()
+		}
 		if line > c.skip && !errors.Is(err, io.EOF) {
 			w.begin()
 			if err != nil {
 				err = w.reject(line, bytes.TrimRight(raw, "\r\n"), "invalid CSV: a quote is not closed, or text follows it")
 			} else {
-				err = w.csvRow(d, fields, csvRecord{cells, raw, line, cellsOf})
+				err = w.csvRow(d, fields, classes, csvRecord{cells, raw, line, cellsOf})
 			}
 			if err != nil {
 				return err
@@ -129,6 +135,8 @@ func (w *Worker) parseCSV(c *Chunk, d *dialect) error {
 	}
 	return nil
 }
+
+var backslashes = strings.NewReplacer(`\"`, `""`, `\\`, `\`)
 
 type csvRecord struct {
 	cells  []string
@@ -148,15 +156,21 @@ func (r csvRecord) quoted(cell int) bool {
 	return text[column-1] == '"'
 }
 
+// isHeader knows the header when joined files repeat it.
+func (d *dialect) isHeader(cells []string) bool {
+	return len(cells) == len(d.names) && slices.Equal(cells[1:], d.names[1:]) &&
+		strings.Trim(strings.TrimPrefix(cells[0], byteOrderMark), `"`) == d.names[0]
+}
+
 func blank(cell string) bool { return strings.TrimSpace(cell) == "" }
 
-func (w *Worker) csvRow(d *dialect, fields []*field, r csvRecord) error {
+func (w *Worker) csvRow(d *dialect, fields []*field, classes []class, r csvRecord) error {
 	raw := func() []byte { return bytes.TrimRight(r.raw, "\r\n") }
 	filled := len(r.cells)
 	for filled > 0 && blank(r.cells[filled-1]) {
 		filled--
 	}
-	if filled == 0 || slices.Equal(r.cells, d.names) { // joined files repeat their header
+	if filled == 0 || d.isHeader(r.cells) {
 		w.rows = w.rows[:w.start]
 		return nil
 	}
@@ -183,6 +197,7 @@ func (w *Worker) csvRow(d *dialect, fields []*field, r csvRecord) error {
 				f.patience--
 			}
 		}
+		classes[i] |= c
 		w.put(f, kindLoose, c, w.unescaped)
 	}
 	return w.finish(r.line, raw)

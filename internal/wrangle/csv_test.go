@@ -43,6 +43,7 @@ func TestUnclearCSVNamesTheCause(t *testing.T) {
 		"name,n\n\xe9,1\n":          "line 2 is not valid UTF-8: if the file has another encoding, name it with --encoding",
 		utf16LE("name,n\na,1\n"):    "--encoding utf-16le",
 		"a;b\nx;1,234\ny;7\n":       "--decimal",
+		"a;b\nx;1.234\ny;12\n":      "--decimal",
 		"a;b;c\n1,5;2.5;1.234\n":    "--decimal",
 		"PK\x03\x04[Content_Types]": "Excel",
 	} {
@@ -58,6 +59,21 @@ func TestHeaders(t *testing.T) {
 	years := csvFile("country,2023,2024\nNO,1,2\n")
 	years.reading.Header = 1
 	require.Equal(t, []string{"2"}, years.must(t).column("2024"))
+}
+
+func TestOtherProgramsHabits(t *testing.T) {
+	for name, content := range map[string]string{
+		"Spark":    "ts,s\n2024-01-01,\"a \\\"b\\\"\"\n",
+		"R":        "\"ts\"\t\"s\"\n\"1\"\t2024-01-01\t\"a \\\"b\\\"\"\n",
+		"title":    "Report,Daily\nts,s\n2024-01-01,a \"b\"\n2024-01-01,x\n",
+		"comments": "# made by x, 2024\n# more, words\nts,s\n2024-01-01,\"a \"\"b\"\"\"\n",
+		"joined":   byteOrderMark + "ts,s\n" + byteOrderMark + "ts,s\n2024-01-01,\"a \"\"b\"\"\"\n",
+	} {
+		out := trial{name: "a.csv", content: content}.must(t)
+		require.Equal(t, `a "b"`, out.column("s")[0], name)
+		require.Empty(t, out.rejects, name)
+	}
+	require.Equal(t, map[string]string{"price": "1.125", "tags": "1.2"}, csvFile("price,tags\n1.125,\"1,2\"\n").must(t).rows[0])
 }
 
 func TestBrokenRowsAreRejectedAlone(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"tarn/internal/schema"
 )
 
 // dialect is how a CSV file is laid out.
@@ -37,6 +39,10 @@ type sniffedRow struct {
 	line, end int
 	filled    int
 	data      bool // it holds a number or a time, as no header does
+}
+
+func (r sniffedRow) namesTime() bool {
+	return slices.ContainsFunc(r.cells, func(cell string) bool { return guess("time", []string{schema.ColumnName(cell)}) != nil })
 }
 
 func (w *Wrangler) dialect(head []byte) (*dialect, error) {
@@ -76,8 +82,10 @@ func (d *dialect) sniff(head []byte) (rows []sniffedRow) {
 		cells, err := r.Read()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		} else if err != nil && len(cells) == 0 {
 			continue
+		} else if err != nil {
+			cells = append(cells, "?") // the field with the odd quote, which is often the last
 		}
 		row := sniffedRow{cells: cells, end: int(r.InputOffset())}
 		row.line, _ = r.FieldPos(0)
@@ -87,7 +95,7 @@ func (d *dialect) sniff(head []byte) (rows []sniffedRow) {
 				row.data = row.data || looseClass([]byte(cells[i]))&(numbers|isDate|isTime) != 0 && isDigit(cells[i][len(cells[i])-1]) || stringClass([]byte(cells[i])) != isText
 			}
 		}
-		if row.filled > 0 {
+		if row.filled > 0 && !strings.HasPrefix(cells[0], "# ") {
 			rows = append(rows, row)
 		}
 	}
@@ -138,6 +146,12 @@ func (d *dialect) findHeader(rows []sniffedRow, width int, reading Reading) erro
 				}
 			}
 		}
+		// A row that names a time beats a title that is as full.
+		for i := header + 1; header >= 0 && i < min(len(rows), header+5) && !rows[header].namesTime(); i++ {
+			if !rows[i].data && rows[i].filled >= rows[header].filled && rows[i].namesTime() && i+1 < len(rows) && rows[i+1].data {
+				header = i
+			}
+		}
 		if header < 0 || rows[header].filled*2 <= width && rows[header].filled < rows[len(rows)-1].filled {
 			return fmt.Errorf("found no header, as line %d holds numbers or times: name the columns with --columns, or their line with --header",
 				rows[min(header+1, len(rows)-1)].line)
@@ -146,10 +160,16 @@ func (d *dialect) findHeader(rows []sniffedRow, width int, reading Reading) erro
 	if header >= 0 {
 		d.names, d.start, d.titles = rows[header].cells, rows[header].end, header
 	}
+	// R gives its column of row names no place in the header.
+	if rest := rows[header+1:]; header >= 0 && len(rest) > 0 && !slices.ContainsFunc(rest, func(row sniffedRow) bool {
+		return len(row.cells) != len(d.names)+1 || row.cells[len(d.names)] == "" || strings.Trim(row.cells[0], "0123456789") != ""
+	}) {
+		d.names = append([]string{""}, d.names...)
+	}
 	if len(reading.Columns) > 0 {
 		d.names = reading.Columns
 	}
-	taken := map[string]bool{}
+	taken := map[string]int{} // and how often it was wanted
 	for i, name := range d.names {
 		if !utf8.ValidString(name) {
 			return errors.New("the header is " + notUTF8)
@@ -158,10 +178,11 @@ func (d *dialect) findHeader(rows []sniffedRow, width int, reading Reading) erro
 			name = fmt.Sprintf("column_%d", i+1)
 		}
 		key := name
-		for n := 2; taken[key]; n++ {
-			key = fmt.Sprintf("%s_%d", name, n)
+		for taken[key] > 0 {
+			taken[name]++
+			key = fmt.Sprintf("%s_%d", name, taken[name])
 		}
-		taken[key], d.keys = true, append(d.keys, []byte(key))
+		taken[key], d.keys = 1, append(d.keys, []byte(key))
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ func (r *Reader) openJSON(head []byte) {
 	if bytes.HasPrefix(firstLine, []byte("{")) && bytes.HasPrefix(laterLines, []byte("{")) && bytes.IndexByte(firstLine, '[') < 0 {
 		return // the usual case, told quickly for the sake of many small files
 	}
-	splitter := &documents{line: 1}
+	splitter := &documents{line: 1, skip: r.skip}
 	switch {
 	case bytes.HasPrefix(head, []byte("[")):
 		// A whole list with objects after it is a broken line among good ones.
@@ -33,7 +33,7 @@ func (r *Reader) openJSON(head []byte) {
 	case bytes.HasPrefix(head, []byte("{")):
 		first := outline(head, r.eof)
 		if list, others, ok := first.wrapped(r.wrangler.isTimeName); ok && r.wrangler.options.As == "" { // a batch shares its context
-			splitter.wrapper = append(appendQuoted(nil, list), ':', '[')
+			splitter.wrapper, splitter.bare = append(appendQuoted(nil, list), ':', '['), len(others) == 0
 			if len(others) > 0 {
 				r.origin.Notes = append(r.origin.Notes, fmt.Sprintf("read the list %q, and left out what stands beside it: %s", list, strings.Join(others, ", ")))
 			}
@@ -51,6 +51,7 @@ type objectOutline struct {
 	keys, lists []string // lists are the keys that hold a list of objects
 	end         int
 	broken      bool
+	dated       bool // one of its own values is a time
 	endless     bool // it goes on beyond what was read
 	alone       bool // nothing follows it there
 }
@@ -72,7 +73,9 @@ func outline(head []byte, whole bool) (o objectOutline) {
 				o.lists = append(o.lists, key)
 			}
 		}
-		err = decoder.Decode(new(json.RawMessage))
+		var value json.RawMessage
+		err = decoder.Decode(&value)
+		o.dated = o.dated || stringClass(bytes.Trim(value, `"`)) != isText
 	}
 	if err == nil {
 		_, err = decoder.Token()
@@ -84,7 +87,10 @@ func outline(head []byte, whole bool) (o objectOutline) {
 	return o
 }
 
-var envelopeLists = strings.Fields("records events data results rows items logs entries value batch")
+var (
+	eventLists = strings.Fields("records events data results logs batch")
+	otherLists = strings.Fields("rows items entries value")
+)
 
 // wrapped reports whether the object is no event, but an envelope around one list of them.
 func (o objectOutline) wrapped(isTime func(key string) bool) (list string, others []string, ok bool) {
@@ -92,7 +98,8 @@ func (o objectOutline) wrapped(isTime func(key string) bool) (list string, other
 		return "", nil, false
 	}
 	// Beside other keys, only its name tells a list of records from a list in a record.
-	usual := slices.Contains(envelopeLists, strings.ToLower(o.lists[0])) || o.endless
+	name := strings.ToLower(o.lists[0])
+	usual := o.endless || slices.Contains(eventLists, name) || slices.Contains(otherLists, name) && !o.dated
 	if len(o.keys) > 1 && (!o.alone || !usual || slices.ContainsFunc(o.keys, isTime)) {
 		return "", nil, false
 	}
@@ -103,21 +110,23 @@ func (o objectOutline) wrapped(isTime func(key string) bool) (list string, other
 // brackets, so a record with a mistake in it reaches the parser and is rejected alone.
 type documents struct {
 	wrapper []byte // the key, colon and bracket that start the list of records in a top-level object
+	bare    bool   // the first such object had no other key, so one that has is no envelope
 
-	record           []byte
-	line, start      int64
-	depth            int
-	quoted, escaped  bool
-	inList, envelope bool // envelope: the top-level object has had its list, and is no record
-	out              []byte
-	lines            []int64
+	record            []byte
+	line, start, skip int64
+	depth             int
+	quoted, escaped   bool
+	inList, envelope  bool // envelope: the top-level object has had its list, and is no record
+	out               []byte
+	lines             []int64
+	refused           []refusal
 }
 
 func (d *documents) next(r *Reader, c *Chunk) error {
 	if err := r.fill(c, chunkBytes); err != nil {
 		return err
 	}
-	d.out, d.lines = d.out[:0], []int64{}
+	d.out, d.lines, d.refused = d.out[:0], []int64{}, nil
 	for text := c.text; len(text) > 0; {
 		text = text[d.take(text):]
 	}
@@ -129,7 +138,7 @@ func (d *documents) next(r *Reader, c *Chunk) error {
 			return errUnfinished
 		}
 		if len(d.record) == 0 && d.inList {
-			c.refused = []refusal{{line: d.line, reason: "the file ends before its list does, so it may be cut short"}}
+			d.refused = append(d.refused, refusal{line: d.line, reason: "the file ends before its list does, so it may be cut short"})
 		}
 		d.emit()
 		r.origin.unended = len(c.text) > 0 && c.text[len(c.text)-1] != '\n'
@@ -137,7 +146,7 @@ func (d *documents) next(r *Reader, c *Chunk) error {
 			r.origin.lines++
 		}
 	}
-	c.text, d.out, c.lines = d.out, c.text, d.lines
+	c.text, d.out, c.lines, c.refused = d.out, c.text, d.lines, d.refused
 	return nil
 }
 
@@ -173,13 +182,16 @@ func (d *documents) take(text []byte) int {
 		return 1
 	case between:
 		d.start = d.line
+	case c == '{' && d.depth == 1 && !d.envelope && d.record[0] == '{' && d.record[len(d.record)-1] != ':':
+		d.emit() // no object can start here, so the record lacks its closing brace
+		d.start = d.line
 	}
 	d.record = append(d.record, c)
 	switch c {
 	case '"':
 		d.quoted = true
 	case '{', '[':
-		if d.depth++; d.depth == 2 && !d.inList && d.wrapper != nil && bytes.HasSuffix(d.record, d.wrapper) {
+		if d.depth++; d.depth == 2 && !d.inList && d.startsList() {
 			d.record, d.depth, d.inList = d.record[:0], 0, true
 		}
 	case '}', ']':
@@ -188,6 +200,10 @@ func (d *documents) take(text []byte) int {
 		}
 	}
 	return 1
+}
+
+func (d *documents) startsList() bool {
+	return d.wrapper != nil && bytes.HasSuffix(d.record, d.wrapper) && (!d.bare || len(d.record) == len(d.wrapper)+1)
 }
 
 func (d *documents) takeQuoted(text []byte) int {
@@ -212,6 +228,9 @@ func (d *documents) takeQuoted(text []byte) int {
 func (d *documents) emit() {
 	if len(d.record) > 0 && !d.envelope {
 		d.out, d.lines = append(append(d.out, d.record...), '\n'), append(d.lines, d.start)
+	}
+	if d.envelope && d.bare && len(d.record) > len("{}") && d.line > d.skip {
+		d.refused = append(d.refused, refusal{d.line, bytes.Clone(d.record), "these fields stand beside a list of records, which was loaded without them"})
 	}
 	d.record, d.depth, d.envelope = d.record[:0], 0, false
 }

@@ -27,6 +27,8 @@ type Target struct {
 	Timezone string
 	// Exact reports whether a double holds every stored value of a long column.
 	Exact func(schema.Column) bool
+	// Retype infers the types anew, since the load replaces every stored row.
+	Retype bool
 }
 
 // Layout says which column each of a load's fields goes to, and as what.
@@ -39,9 +41,10 @@ type Layout struct {
 	Judge func(*columnar.Batch) (Verdict, error)
 
 	wrangler *Wrangler
-	columns  [maxSlots]int16 // by slot; -1 leads to _extra
-	readings []columnReading // by column
-	omitted  []bool          // by origin
+	columns  [maxSlots]int16        // by slot; -1 leads to _extra
+	readings []columnReading        // by column
+	decimals map[fileColumn]Decimal // where it is not the point
+	omitted  []bool                 // by origin
 }
 
 // Omit leaves an origin's rows out of what is converted.
@@ -51,7 +54,8 @@ func (l *Layout) Omit(o *Origin) { l.omitted[o.number] = true }
 type columnReading struct {
 	seen    class
 	example string
-	decimal Decimal
+	plain   class // of its written numbers, once their marks are settled
+	commas  bool  // some file has decimal commas in it
 }
 
 // Fit chooses columns and types, after Finish. It may be called again if the table has changed meanwhile.
@@ -157,11 +161,24 @@ func (l *Layout) add(column schema.Column) int {
 
 func (l *Layout) chooseTypes(target Target) error {
 	roles, nextID := l.Def.Roles, max(target.LastID, extraColumn.ID)+1
-	var allNumbers class
-	for _, r := range l.readings {
-		if r.seen&^(numbers|isNull|isMissing) == 0 {
-			allNumbers |= r.seen
+	hasRole := func(name string) bool {
+		return name == roles.User || name == roles.App || name == roles.Event || slices.Contains(roles.IDs(), name)
+	}
+	stored := slices.Clone(l.Def.Columns)
+	for i, r := range l.readings {
+		if c := &l.Def.Columns[i]; target.Retype {
+			if c.Misfits = 0; r.seen&^isNull != 0 {
+				c.Type = schema.Unknown
+			}
 		}
+	}
+	err := l.settleDecimals(func(i int) bool {
+		c := l.Def.Columns[i]
+		return c.Type == schema.Long || c.Type == schema.Double ||
+			c.Type == schema.Unknown && !hasRole(c.Name) && l.readings[i].seen&^(numbers|isNull|isMissing) == 0
+	})
+	if err != nil {
+		return err
 	}
 	for i := range l.Def.Columns {
 		c, r := &l.Def.Columns[i], &l.readings[i]
@@ -169,16 +186,12 @@ func (l *Layout) chooseTypes(target Target) error {
 		switch {
 		case c.Name == roles.Time:
 			c.Type = schema.Timestamp
-		case c.Name == roles.User || c.Name == roles.App || c.Name == roles.Event || slices.Contains(roles.IDs(), c.Name):
-			c.Type = schema.Text
-		case old == schema.Long || old == schema.Double || old == schema.Unknown:
-			if old != schema.Unknown || r.seen&^(numbers|isNull|isMissing) == 0 {
-				var err error
-				if r.decimal, err = settleDecimal(c.Name, r.seen, allNumbers, l.wrangler.options.Decimal); err != nil {
-					return err
-				}
+		case hasRole(c.Name):
+			if c.Type = schema.Text; old == schema.Text && r.seen == 0 && c.Name == roles.User {
+				l.Notes = append(l.Notes, "no row has the table's user column, "+c.Name+", so audiences will not count them")
 			}
-			seen := r.seen.plain(r.decimal)
+		case old == schema.Long || old == schema.Double || old == schema.Unknown:
+			seen := r.seen&^writtenNumbers | r.plain
 			if old == schema.Unknown {
 				c.Type = infer(seen)
 			} else if old == schema.Long && l.Def.Declared.TypeOf(c.Name) == schema.Unknown && seen&isFraction != 0 && seen&isLarge == 0 && target.Exact(*c) {
@@ -186,7 +199,7 @@ func (l *Layout) chooseTypes(target Target) error {
 			}
 			l.explain(*c, old, *r)
 		}
-		if c.ID == 0 || c.Type != old {
+		if c.ID == 0 || c.Type != stored[i].Type {
 			c.ID, nextID = nextID, nextID+1
 		}
 	}
@@ -226,7 +239,7 @@ func (l *Layout) explain(c schema.Column, old schema.Type, r columnReading) {
 		note(" is text, since beside numbers it has values such as %q", r.example)
 	case c.Type == schema.Text && r.seen&isLarge != 0 && r.seen&isText == 0:
 		note(" is text, since a double would lose digits of its large integers")
-	case c.Type != schema.Text && r.decimal == DecimalComma && r.seen&(isCommaDecimal|isEitherComma|isEitherPoint) != 0:
+	case c.Type != schema.Text && r.commas:
 		note(" is read with decimal commas: 1.234,5 is 1234.5")
 	}
 }

@@ -47,6 +47,7 @@ func TestTypesHoldEveryValue(t *testing.T) {
 		{"csv", `007 7`, "text", "007 7"},
 		{"csv", `+4712345678`, "text", "+4712345678"},
 		{"csv", `TRUE False`, "boolean", "true false"},
+		{"csv", `192.168.100.200`, "text", "192.168.100.200"},
 		{"csv", `1.234 .5 −2`, "double", "1.234 0.5 -2"},
 		{"csv", `1.234 2,5 1.234.567 0,125`, "double", "1234 2.5 1234567 0.125"},
 		{"csv", `1,234 1,234,567`, "long", "1234 1234567"},
@@ -113,7 +114,7 @@ func TestUsers(t *testing.T) {
 	require.Equal(t, strings.Fields("7 7 7 007 7.0 NULL NULL NULL NULL NULL bernard"), out.column("v"))
 	require.Equal(t, `{"v":"undefined"}`, out.rows[8]["_extra"])
 	require.Equal(t, strings.Fields("17850 17850 NULL"), users("csv", "17850.0", "17850", "NA").column("v"))
-	require.Equal(t, strings.Fields("ann NA"), users("csv", "ann", "NA").column("v"))
+	require.Equal(t, strings.Fields("ann NULL NULL 100000 12e3"), users("csv", "ann", "NA", `\N`, "1e+05", "12e3").column("v"))
 }
 
 func TestRoles(t *testing.T) {

@@ -52,10 +52,22 @@ func utf16LE(text string) (out string) {
 }
 
 func TestAnEventWithAListIsNoEnvelope(t *testing.T) {
-	for list, time := range map[string]string{"items": "time", "products": "created"} {
+	for list, time := range map[string]string{"items": "time", "entries": "created", "products": "created"} {
 		out := trial{name: "a.json", content: fmt.Sprintf(`{%q:[{"n":1}],%q:"2024-01-01"}`, list, time)}.must(t)
 		require.Equal(t, []string{`[{"n":1}]`}, out.column(list))
 	}
+}
+
+func TestNothingBesideAWrappedListIsLost(t *testing.T) {
+	out := jsonLines(`{"orders":[{"n":1}]}`, `{"n":2,"orders":[]}`, `{"orders":[{"n":3}],"n":4}`).must(t)
+	require.Equal(t, []string{"1", "2", "3"}, out.column("n"))
+	require.Contains(t, out.rejects[0]["raw"], `"n":4`)
+}
+
+func TestAMissingBraceCostsOneRecord(t *testing.T) {
+	out := jsonLines("[", `{"n":1},`, `{"n":2,`, `{"n":3},`, `{"n":4}`, "]").must(t)
+	require.Equal(t, []string{"1", "3", "4"}, out.column("n"))
+	require.Len(t, out.rejects, 1)
 }
 
 func TestBrokenRecordsAreRejectedAloneAndChangeNoType(t *testing.T) {

@@ -26,6 +26,9 @@ func writtenLayouts() (layouts []writtenLayout) {
 		for _, mark := range []string{"/", ".", "-"} {
 			layouts = append(layouts, writtenLayout{layout: "2006" + mark + "1" + mark + "2" + clock})
 			for _, year := range []string{"2006", "06"} {
+				if mark == "-" && year == "06" {
+					continue // 24-03-14 has its year first as often as last
+				}
 				layouts = append(layouts, writtenLayout{"2" + mark + "1" + mark + year + clock, "1" + mark + "2" + mark + year + clock})
 			}
 		}
@@ -77,13 +80,15 @@ func shape(text string) string {
 var (
 	// What adds nothing to a time: a weekday before it, and a zone's name after its offset.
 	weekday    = regexp.MustCompile(`^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]* `)
+	zoneName   = regexp.MustCompile(`(:\d\d.*?(?:[-+]\d\d:?\d\d|Z)) ?[(\[][^()\[\]]*[)\]]$`)
 	plainWords = strings.NewReplacer(", ", " ", " AT ", " ", "\u202f", " ", "\u00a0", " ", "GMT+", "+", "GMT-", "-", "GMT", "Z", "UTC", "Z")
 )
 
 // written reads a time as people and spreadsheets write it.
 func (c *clock) written(text string) (reading, error) {
-	text, _, _ = strings.Cut(text, " (")
-	text, _, _ = strings.Cut(text, "[")
+	if strings.HasSuffix(text, ")") || strings.HasSuffix(text, "]") {
+		text = zoneName.ReplaceAllString(text, "$1")
+	}
 	if len(text) < len("1/2/24") || len(text) > 64 || !strings.ContainsAny(text, "0123456789") {
 		return reading{}, errNoTime
 	}
@@ -125,6 +130,9 @@ func (c *clock) parseLayout(layout, text string) (int64, bool) {
 		layout, text = strings.Replace(layout, bareFraction, "", 1), text[:at+2]+"."+text[at+2:]
 	}
 	t, err := time.ParseInLocation(layout, text, c.zone)
+	if err != nil && c.layout != "" && strings.Contains(layout, "Z0700") { // %z takes a colon too
+		t, err = time.ParseInLocation(strings.Replace(layout, "Z0700", "Z07:00", 1), text, c.zone)
+	}
 	return t.UnixMicro(), err == nil
 }
 

@@ -2,7 +2,6 @@ package wrangle
 
 import (
 	"bytes"
-	"fmt"
 	"strings"
 )
 
@@ -92,41 +91,9 @@ func plainNumber(dst, value []byte, decimal Decimal) []byte {
 	return dst
 }
 
-// decimalOf is the mark that these values prove, if they prove just one.
-func decimalOf(seen class) (decimal Decimal, conflict bool) {
-	point, comma := seen&(isWhole|isFraction|isCommaGrouped) != 0, seen&isCommaDecimal != 0
-	switch {
-	case point && !comma:
-		return DecimalPoint, false
-	case comma && !point:
-		return DecimalComma, false
-	}
-	return "", point
-}
-
-// settleDecimal chooses a column's decimal mark from its own values, or else from those of all numeric columns.
-func settleDecimal(column string, own, all class, given Decimal) (Decimal, error) {
-	decimal, conflict := decimalOf(own)
-	if given != "" && (decimal == "" || given == DecimalNone) {
-		return given, nil
-	}
-	if decimal == "" && !conflict {
-		decimal, conflict = decimalOf(all)
-	}
-	example := "1,234"
-	if own&isEitherComma == 0 {
-		example = "1.234"
-	}
-	if decimal == "" && (own&isEitherComma != 0 || own&isEitherPoint != 0 && conflict) {
-		return "", fmt.Errorf("the column %s has numbers such as %s, which may be about one or over a thousand: "+
-			"say which mark starts a fraction with --decimal point or --decimal comma, or keep commas as text with --decimal none", column, example)
-	}
-	return decimal, nil
-}
-
 // plain is the class of written numbers once their decimal mark is known.
 func (c class) plain(decimal Decimal) class {
-	settled := c &^ (isCommaDecimal | isCommaGrouped | isEitherComma | isEitherPoint | isPointGrouped)
+	settled := c &^ writtenNumbers
 	fractions, integers, texts := isCommaDecimal|isEitherPoint, isEitherComma, isPointGrouped
 	switch decimal {
 	case DecimalComma:

@@ -1,6 +1,7 @@
 package wrangle
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,7 @@ type Origin struct {
 	rejected                int64
 	firstReject, lastReject int64
 	encoded                 []byte // the context, once a reject has needed it
+	numerals                []numeral
 	firstReason             string
 	orders                  [dayFirst | monthFirst + 1]sighting
 }
@@ -81,6 +83,19 @@ func (o *Origin) noteReject(line int64, reason string) {
 		o.firstReject, o.firstReason = line, reason
 	}
 	o.rejected, o.lastReject = o.rejected+1, max(o.lastReject, line)
+}
+
+// DateOrder is a date of the file that proves whether days or months come first, if it has one.
+func (o *Origin) DateOrder() string {
+	return cmp.Or(o.orders[dayFirst].value, o.orders[monthFirst].value)
+}
+
+// Recall takes the DateOrder of the lines that an earlier load has read.
+func (w *Wrangler) Recall(o *Origin, date string) {
+	c := clock{zone: w.zone, order: dayFirst | monthFirst}
+	if r, err := c.written(date); err == nil && w.options.TimeFormat == "" {
+		o.noteOrder(r.order, 1, []byte(date))
+	}
 }
 
 func (o *Origin) noteOrder(possible order, line int64, value []byte) {

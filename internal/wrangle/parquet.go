@@ -99,6 +99,7 @@ const int96ID = math.MaxInt32 - 96
 // withRawInt96 declares those timestamps as 12 plain bytes. The library would turn them into nanoseconds, and so
 // refuse a file with the usual 9999-12-31. Inside a list they stay as they are.
 func withRawInt96(meta *metadata.FileMetaData) (*metadata.FileMetaData, error) {
+	meta.FileMetaData.KeyValueMetadata = nil // an Arrow schema there may name types that the library cannot read
 	leaf, changed := 0, false
 	for _, element := range meta.FileMetaData.Schema[1:] {
 		if element.GetNumChildren() > 0 || element.Type == nil {
@@ -112,7 +113,6 @@ func withRawInt96(meta *metadata.FileMetaData) (*metadata.FileMetaData, error) {
 	if !changed {
 		return meta, nil
 	}
-	meta.FileMetaData.KeyValueMetadata = nil // the Arrow schema among them no longer fits
 	footer, err := meta.Serialize(context.Background())
 	if err != nil {
 		return nil, err

@@ -106,7 +106,7 @@ func IDRole(def *schema.Table, given string) (string, error) {
 // isTimeName reports whether a key may be the time of the record that has it.
 func (w *Wrangler) isTimeName(key string) bool {
 	name := schema.ColumnName(key)
-	return name == w.time || name == schema.ColumnName(w.options.Time) || len(guess("time", []string{name})) > 0
+	return name == w.time || strings.HasPrefix(schema.ColumnName(w.options.Time)+"_", name+"_") || len(guess("time", []string{name})) > 0
 }
 
 // sampler counts, for each field of a load's first records, the values that could be times.

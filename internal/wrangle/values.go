@@ -122,22 +122,26 @@ func fixedValue(t schema.Type, k kind, value []byte, decimal Decimal, zone *time
 	return 0, misfit
 }
 
-// plainUser reports whether a user id is certain to be stored as it is.
-func plainUser(id []byte) bool {
-	return len(id) > len("null") && id[0] != '0' && id[len(id)-1] != 'd' && (id[len(id)-1] != '0' || bytes.IndexByte(id, '.') < 0) ||
-		len(id) > len("undefined") && id[0] != '0' && !isDigit(id[len(id)-1])
+// plainID reports whether a user's or a row's id is certain to be stored as it is.
+func plainID(id []byte) bool {
+	if len(id) <= len("null") || id[0] == '0' || len(id) == len("undefined") && id[0] == 'u' {
+		return false
+	}
+	return !isDigit(id[0]) || bytes.IndexByte(id, '.') < 0 && bytes.IndexByte(id, '+') < 0
 }
 
-// userID gives one user one spelling, and no user none. pandas writes the user 7 as 7.0 if any row lacks one.
-func userID(id []byte, k kind, seen class) ([]byte, outcome) {
-	switch {
-	case len(id) == 0 || k == kindLoose && seen&isText == 0 && looseClass(id) == isMissing || k != kindString && string(id) == "NaN":
+// identifier gives one id one spelling, and no id none. pandas writes 7 as 7.0 if any row lacks an id, and R writes
+// 100000 as 1e+05. Among ids that are text, NA might be one, so it is kept as a misfit.
+func identifier(id []byte, k kind, seen class) ([]byte, outcome) {
+	switch marker := len(id) > 0 && k == kindLoose && looseClass(id) == isMissing; {
+	case len(id) == 0 || marker && seen&isText == 0 || k != kindString && string(id) == "NaN":
 		return id, missing
-	case schema.NoUser(id):
+	case marker || schema.NoUser(id):
 		return id, misfit
 	}
-	if end, c := scanNumber(id, 0); k != kindString && end == len(id) && c == isWhole && !bytes.ContainsAny(id, "eE") {
-		id, _, _ = bytes.Cut(id, []byte("."))
+	if end, c := scanNumber(id, 0); k != kindString && end == len(id) && c == isWhole && bytes.ContainsAny(id, ".+") {
+		f, _ := strconv.ParseFloat(string(id), 64) // it is a number
+		id = strconv.AppendInt(id[:0], int64(f), 10)
 	}
 	return id, stored
 }
