@@ -146,11 +146,11 @@ func (c *tableDropCommand) Run(ctx context.Context, g *globals) error {
 		if err != nil {
 			return err
 		}
-		what := "This destroys for good:"
+		what := []string{"This destroys for good:"}
 		for _, t := range doomed {
-			what += fmt.Sprintf("\n  %s (%s rows, %s)", t.Table, humanize.Comma(t.Rows), humanize.Bytes(uint64(t.Bytes)))
+			what = append(what, fmt.Sprintf("%s (%s rows, %s)", t.Table, humanize.Comma(t.Rows), humanize.Bytes(uint64(t.Bytes))))
 		}
-		if err := confirm(what, c.Yes); err != nil {
+		if err := confirm(strings.Join(what, "\n  "), c.Yes); err != nil {
 			return err
 		}
 		if err := a.Drop(ctx, doomed); err != nil || g.Format == output.Table {

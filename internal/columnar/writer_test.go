@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -82,7 +83,7 @@ func TestAnotherReaderGetsTheValuesWithinTheirBounds(t *testing.T) {
 					for _, value := range buffer[:n] {
 						got = append(got, value.Clone())
 					}
-					if err == io.EOF {
+					if errors.Is(err, io.EOF) {
 						break
 					}
 					require.NoError(t, err)

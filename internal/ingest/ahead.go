@@ -22,11 +22,13 @@ func (j *job) openAhead(ctx context.Context, group *errgroup.Group, inputs []*in
 		return in.file.Stamp != "" && !in.file.Remote() && in.file.Size <= smallFileBytes
 	}
 	batches := make(chan []*input, len(inputs))
-	for rest, n := inputs, 0; len(rest) > 0; rest = rest[n:] {
-		for n = 1; n < min(filesPerBatch, len(rest)) && small(rest[0]) && small(rest[n]); {
+	for rest := inputs; len(rest) > 0; {
+		n := 1
+		for n < min(filesPerBatch, len(rest)) && small(rest[0]) && small(rest[n]) {
 			n++
 		}
 		batches <- rest[:n]
+		rest = rest[n:]
 	}
 	close(batches)
 	if !slices.ContainsFunc(inputs, small) {

@@ -76,7 +76,7 @@ func (j *job) describe(inputs []*input, layout *wrangle.Layout) *Result {
 		}
 	}
 	if r.Notes = fileNotes; len(fileNotes) > namedFiles {
-		r.Notes = append(fileNotes[:namedFiles:namedFiles], fmt.Sprintf("and %d more such notes", len(fileNotes)-namedFiles))
+		r.Notes = append(r.Notes[:namedFiles], fmt.Sprintf("and %d more such notes", len(fileNotes)-namedFiles))
 	}
 	if layout != nil {
 		r.Notes = append(r.Notes, layout.Notes...)

@@ -93,10 +93,11 @@ func TestChunksNeverCutARecord(t *testing.T) {
 	writer := csv.NewWriter(&file)
 	var want []string
 	for file.Len() < 4*chunkBytes {
-		text := "x"
+		parts := []string{"x"}
 		for range random.IntN(40) {
-			text += []string{"\n", `"`, ",", "7,7\n", "abcdefgh", `","`}[random.IntN(6)]
+			parts = append(parts, []string{"\n", `"`, ",", "7,7\n", "abcdefgh", `","`}[random.IntN(6)])
 		}
+		text := strings.Join(parts, "")
 		want = append(want, text)
 		require.NoError(t, writer.Write([]string{fmt.Sprint(len(want)), text}))
 		if writer.Flush(); random.IntN(50) == 0 {

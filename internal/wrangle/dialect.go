@@ -82,7 +82,8 @@ func (d *dialect) sniff(head []byte) (rows []sniffedRow) {
 		cells, err := r.Read()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil && len(cells) == 0 {
+		}
+		if err != nil && len(cells) == 0 {
 			continue
 		} else if err != nil {
 			cells = append(cells, "?") // the field with the odd quote, which is often the last

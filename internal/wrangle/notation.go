@@ -33,7 +33,7 @@ func notationClass(value []byte) class {
 	case withPoint && withComma && hasPoint:
 		return isEitherPoint
 	case withPoint:
-		_, c := scanNumber(plainNumber(nil, value, DecimalPoint), 0)
+		_, c := scanNumber(plainNumber(value, DecimalPoint), 0)
 		if hasComma {
 			c |= isCommaGrouped
 		}
@@ -68,8 +68,8 @@ func written(text, decimal, groupMarks string) bool {
 	return digits(groups[0]) && whole[0] != '0' && (len(groups) == 1 && len(whole) <= 15 || len(groups[0]) <= 3 && len(groups) <= 5)
 }
 
-// plainNumber appends a written number as JSON would have it.
-func plainNumber(dst, value []byte, decimal Decimal) []byte {
+// plainNumber is a written number as JSON would have it.
+func plainNumber(value []byte, decimal Decimal) (dst []byte) {
 	mark := byte('.')
 	if decimal == DecimalComma {
 		mark = ','

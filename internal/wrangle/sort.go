@@ -60,14 +60,14 @@ func (s *sorter) sort(rows []byte, size int, omitted []bool) []sortedRow {
 		s.keys[i].codes = s.keys[i].codes[:0]
 	}
 	earliest, latest := int64(math.MaxInt64), int64(math.MinInt64)
-	for at, end := 0, 0; at < size; at = end {
+	for at := 0; at < size; at += rowSize(rows[at:]) {
 		row := rows[at:]
-		if end = at + rowSize(row); omitted[rowSource(row)] {
+		if omitted[rowSource(row)] {
 			continue
 		}
 		micros := rowTime(row)
 		earliest, latest = min(earliest, micros), max(latest, micros)
-		s.readKeys(rows, at+rowHeader, end)
+		s.readKeys(rows, at+rowHeader, at+rowSize(row))
 		s.rows = append(s.rows, sortedRow{key: uint64(micros), number: uint32(len(s.rows)), at: uint32(at)})
 	}
 	if s.byTime && len(s.rows) > 0 {
@@ -133,7 +133,8 @@ func (s *sorter) sortByKey(largest uint64) {
 	mask := uint64(1)<<width - 1
 	s.spare = slices.Grow(s.spare[:0], len(s.rows))[:len(s.rows)]
 	for shift := uint(0); shift < uint(size); shift += width {
-		counts := append(s.counts[:0], make([]uint32, mask+1)...)
+		s.counts = append(s.counts[:0], make([]uint32, mask+1)...)
+		counts := s.counts
 		for _, row := range s.rows {
 			counts[row.key>>(shift&63)&mask]++
 		}
@@ -147,6 +148,6 @@ func (s *sorter) sortByKey(largest uint64) {
 			spare[counts[digit]] = row
 			counts[digit]++
 		}
-		s.rows, s.spare, s.counts = spare, s.rows, counts
+		s.rows, s.spare = spare, s.rows
 	}
 }

@@ -101,11 +101,11 @@ func fixedValue(t schema.Type, k kind, value []byte, decimal Decimal, zone *time
 	}
 	switch {
 	case c == isCommaDecimal:
-		value = plainNumber(nil, value, DecimalComma)
+		value = plainNumber(value, DecimalComma)
 	case c&(isEitherComma|isEitherPoint|isPointGrouped) != 0:
-		value = plainNumber(nil, value, decimal)
+		value = plainNumber(value, decimal)
 	case c&isCommaGrouped != 0 || bytes.ContainsAny(value, "'’\u00a0\u202f\u2212"):
-		value = plainNumber(nil, value, DecimalPoint)
+		value = plainNumber(value, DecimalPoint)
 	}
 	if n, err := strconv.ParseInt(string(value), 10, 64); err == nil && t == schema.Long {
 		return n, stored

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -162,8 +163,8 @@ func (w *Worker) finish(line int64, raw func() []byte) error {
 
 // reject takes back the row that is being built, and spools the record as a reject.
 func (w *Worker) reject(line int64, raw []byte, reason string) error {
-	for i := len(w.learned) - 1; i >= 0; i-- {
-		w.learned[i].field.seen = w.learned[i].seen
+	for _, l := range slices.Backward(w.learned) {
+		l.field.seen = l.seen
 	}
 	w.rows = w.rows[:w.start]
 	return w.setAside(rejection{origin: w.origin, source: w.source, line: line, raw: raw, reason: reason}, rejectedRows)
