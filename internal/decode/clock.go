@@ -19,7 +19,12 @@ const (
 var earliest, latest = time.Date(1990, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // layouts are the forms of ISO 8601 that SDKs send. A time without a zone is in UTC.
-var layouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, time.DateOnly}
+var layouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, time.DateOnly,
+	"2006-01-02T15:04Z07:00", "2006-01-02T15:04", // Java leaves out seconds that are zero
+	"2006-01-02T15:04:05Z07", "2006-01-02 15:04:05Z07", // Postgres
+	"2006-01-02 15:04:05 Z0700", "2006-01-02 15:04:05 UTC", // Ruby and Swift
+}
 
 func parseTime(value []byte) (time.Time, bool) {
 	if text := rawjson.Text(value); len(text) > 0 && len(text) <= 64 {
@@ -48,7 +53,8 @@ func (m *message) times(received time.Time, history bool) (when, arrived time.Ti
 	}
 	claimed, ok := parseTime(stated)
 	when = claimed
-	if sent, known := parseTime(m.values[sentAt]); ok && known && !settled && !received.IsZero() {
+	// The zero time is how Go writes a sentAt that was never set.
+	if sent, _ := parseTime(m.values[sentAt]); ok && !sent.IsZero() && !settled && !received.IsZero() {
 		if skew := received.Sub(sent); skew.Abs() > maxSkew {
 			when = received.Add(claimed.Sub(sent))
 		}

@@ -113,8 +113,12 @@ func (d *Decoder) item(it item) error {
 
 // rows gives the objects of a body that is one object, an array of them, or JSON Lines.
 func (d *Decoder) rows(whole, text []byte) error {
-	if !eachRow(text, func([]byte) {}) {
+	count := 0
+	switch valid := eachRow(text, func([]byte) { count++ }); {
+	case !valid:
 		return d.reject(whole, "the body is not a JSON object, an array or JSON Lines")
+	case count > schema.MaxBodyRows:
+		return d.reject(whole, fmt.Sprintf("the body has over %d rows", schema.MaxBodyRows))
 	}
 	var err error
 	eachRow(text, func(row []byte) {

@@ -93,6 +93,22 @@ func TestColumns(t *testing.T) {
 	}
 }
 
+func TestTheWriteKeyIsNotStored(t *testing.T) {
+	require.NotContains(t, string(decoded(t, "track", `{"writeKey":"k3y"}`)[0].Data), "k3y")
+	require.NotContains(t, string(decoded(t, collect.Batch, `{"writeKey":"k3y","batch":[{"writeKey":"k3y"}]}`)[0].Data), "k3y")
+}
+
+func TestTimesAsLanguagesWriteThem(t *testing.T) {
+	const want = `{"timestamp":"2024-01-01T10:00:00Z","original_timestamp":null}`
+	for _, text := range []string{
+		"2024-01-01T10:00Z", "2024-01-01T12:00+02:00", "2024-01-01T10:00", "2024-01-01T12:00:00+02",
+		"2024-01-01 12:00:00.000+02", "2024-01-01 12:00:00 +0200", "2024-01-01 10:00:00 UTC",
+	} {
+		requireColumns(t, want, decoded(t, "track", `{"timestamp":"`+text+`"}`)[0])
+	}
+	requireColumns(t, want, decoded(t, "track", `{"timestamp":"2024-01-01T10:00:00Z","sentAt":"0001-01-01T00:00:00Z"}`)[0])
+}
+
 func TestBatch(t *testing.T) {
 	long := `{"event":"` + strings.Repeat("x", schema.MaxEventBytes) + `"}`
 	events := decoded(t, collect.Batch, `{"batch":[{"type":"page","timestamp":"2001-01-01T00:00:00Z","context":{"a":"own"}},7,`+long+`,{}],
@@ -125,6 +141,7 @@ func TestABadBodyIsRejectedWhole(t *testing.T) {
 		{collect.Batch, "{" + many(schema.MaxBatchEvents), "over 10000"},
 		{collect.Batch, `{"context":{"a":"` + strings.Repeat("x", 1<<20) + `"},` + many(20), "context is too large"},
 		{collect.Rows, "{}\n{", "JSON Lines"},
+		{collect.Rows, "[" + strings.Repeat("1,", schema.MaxBodyRows) + "1]", "over 200000"},
 	} {
 		events := decoded(t, c.kind, c.body)
 		require.Len(t, events, 1)

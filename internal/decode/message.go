@@ -73,6 +73,7 @@ func (m *message) sort(members, context []member, c *common) {
 		f, known := fields[string(it.key)]
 		switch {
 		case known && (it.value[0] == 'n' || bytes.Equal(it.value, m.values[f])):
+		case !known && string(it.key) == `"writeKey"`: // whoever may read the row may not therefore send
 		case known && m.values[f] == nil && f.takes(it.value):
 			m.values[f] = it.value
 		default:

@@ -36,6 +36,9 @@ const (
 	MaxBodyBytes = 4000 << 10
 	// MaxBatchEvents bounds a batch, since even an empty message becomes a full row. Segment allows 2,500.
 	MaxBatchEvents = 10_000
+	// MaxBodyRows bounds the rows of any other request. They share a commit, and each takes far more memory than its
+	// text. Only rows of under 20 bytes can reach it.
+	MaxBodyRows = 200_000
 	// MaxSharedBytes bounds a batch's context times its messages, since each row gets a copy.
 	MaxSharedBytes = 16 << 20
 	// MaxUserAgentBytes is how much of that header is kept, for the same reason.
