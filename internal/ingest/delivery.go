@@ -186,6 +186,9 @@ func (d *delivery) dropRetries(ctx context.Context, t *lake.Table, records []*re
 	if !ok {
 		return nil
 	}
+	if tracking {
+		key = retryKey(key, files)
+	}
 	if d.sieve, err = newSieve(ctx, d.lake, d.engine, d.table, files, key); err != nil {
 		return err
 	}
@@ -202,6 +205,23 @@ func (d *delivery) dropRetries(ctx context.Context, t *lake.Table, records []*re
 	}
 	change.Add, d.counts.Rows, d.counts.Duplicates = s.add, d.counts.Rows-s.duplicates, s.duplicates
 	return nil
+}
+
+// retryKey is the key for tracking events in a table whose own may be meant for other rows. That gives way to the app and
+// message id if it would find no retry, or would take one app's message for another's.
+func retryKey(own lake.Key, files *written) lake.Key {
+	def, message := files.def, keyOf(wrangle.TrackingDef())
+	if def.Index(message.App) < 0 || def.Index(message.ID[0]) < 0 {
+		return own
+	}
+	unfilled := slices.ContainsFunc(own.ID, func(name string) bool {
+		at := def.Index(name)
+		return at < 0 || !slices.ContainsFunc(files.files, func(f *lake.File) bool { return f.Stats(def.Columns[at].ID).Nulls < f.Rows })
+	})
+	if unfilled || own.App == "" && slices.Equal(own.ID, message.ID) {
+		return message
+	}
+	return own
 }
 
 // commitRejects comes before the rows, and has positions of its own, so a redo loses none and doubles none.

@@ -55,6 +55,21 @@ func TestLiveDropsRetries(t *testing.T) {
 	require.Equal(t, strings.Fields("ios/a web/a web/b web/c web/old web/old"), p.values("events", "app_id || '/' || id"))
 }
 
+func TestLiveDropsRetriesByAppInALoadedTable(t *testing.T) {
+	for _, id := range []string{"id", "order_id"} {
+		p := newPipeline(t)
+		content := "timestamp," + id + "\n2024-04-01T10:00:00Z,o1\n"
+		p.load("a.csv", content, id)
+		for range 2 {
+			p.send("track", "orders", "web", `{"messageId":"m"}`)
+			p.send("track", "orders", "ios", `{"messageId":"m"}`)
+			p.ingest()
+		}
+		require.Equal(t, []string{"NULL", "ios/m", "web/m"}, p.values("orders", "app_id || '/' || id"), id)
+		require.Equal(t, [3]int64{1, 1, 0}, p.load("b.csv", content+"2024-04-01T11:00:00Z,o2\n", id), id)
+	}
+}
+
 func TestLiveRedoDoublesNothing(t *testing.T) {
 	p := newPipeline(t)
 	deep := strings.Repeat(`{"a":`, 100) + "1" + strings.Repeat("}", 100)
