@@ -35,6 +35,8 @@ type entry struct {
 	Reading string `json:"reading"`
 	// Appended says that the table also has rows of other content of this path.
 	Appended bool `json:"appended,omitempty"`
+	// Continues is the hash of another path's content that this starts with, and whose rows it relies on.
+	Continues string `json:"continues,omitempty"`
 	// Replaces voids the path's earlier entries.
 	Replaces bool `json:"replaces,omitempty"`
 }
@@ -108,6 +110,16 @@ func (l *ledger) last(path string) entry {
 		return entries[len(entries)-1]
 	}
 	return entry{}
+}
+
+// continued reports whether another path goes on from an entry's content.
+func (l *ledger) continued(start entry) bool {
+	for _, entries := range l.byPath {
+		if slices.ContainsFunc(entries, func(e entry) bool { return e.Continues == start.Hash }) {
+			return true
+		}
+	}
+	return false
 }
 
 // beforeRotation is the last entry of the path that this one adds a suffix to, as app.log for app.log.1.gz.

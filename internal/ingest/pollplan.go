@@ -26,6 +26,7 @@ type candidate struct {
 	err    error
 
 	skip               int64
+	continues          string
 	appended, replaces bool
 	warnings           []string
 }
@@ -34,7 +35,7 @@ func (c *candidate) input() *input {
 	f := c.file
 	return &input{
 		file: f, known: c.known, skip: c.skip, ending: c.ending,
-		entry: entry{Path: f.Path, Size: f.Size, Stamp: f.Stamp, Appended: c.appended, Replaces: c.replaces},
+		entry: entry{Path: f.Path, Size: f.Size, Stamp: f.Stamp, Appended: c.appended, Continues: c.continues, Replaces: c.replaces},
 	}
 }
 
@@ -82,7 +83,7 @@ func (p *poll) plan(ctx context.Context) (due []*candidate, err error) {
 		if c.err == nil && c.changed() {
 			var successor *candidate
 			successor, c.err = p.follow(ctx, c, candidates)
-			if rotated = successor != nil || c.file.Numbered(); successor != nil && listed[successor.file.Path].Path == "" {
+			if rotated = successor != nil || c.file.Numbered() || p.ledger.continued(c.known); successor != nil && listed[successor.file.Path].Path == "" {
 				candidates, listed[successor.file.Path] = append(candidates, successor), successor.file // it may have lines that came after the last poll
 			}
 		}
@@ -230,6 +231,9 @@ func (p *poll) decide(c *candidate, rotated bool) bool {
 	default:
 		p.passOver(c.file, Pass{Problem: c.file.Path + " was loaded before, with other content: give the source `changed: replace` to swap its rows, or `changed: append` to keep both"})
 		return false
+	}
+	if c.skip > 0 && start.Path != c.file.Path {
+		c.continues = start.Hash
 	}
 	return true
 }
