@@ -213,7 +213,7 @@ func (c *Converter) convert(t *target, slot uint32, k kind, value []byte, row in
 				t.vector.SetText(row, c.text)
 			}
 		case schema.JSON:
-			if k == kindLiteral {
+			if k == kindLiteral || k == kindLoose && isDocument(value) {
 				t.vector.SetText(row, value)
 			} else {
 				t.vector.SetText(row, appendJSON(c.text[:0], k, value))

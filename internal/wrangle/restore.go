@@ -80,6 +80,10 @@ func (r *Restorer) Worker() func(*columnar.Batch) error {
 				case c.Name == schema.ExtraColumn:
 					extra = stored
 				case !r.old.Declared.Derives(c.Name):
+					// A text column holds the lists that reached it as their JSON.
+					if c.Type == schema.Text && r.def.Declared.TypeOf(c.Name) == schema.JSON && isDocument(stored) {
+						k = kindLiteral
+					}
 					values = append(values, value{targets[i], c.Name, k, stored})
 				}
 			}

@@ -41,6 +41,11 @@ func appendJSON(dst []byte, k kind, value []byte) []byte {
 	return appendQuoted(dst, string(text))
 }
 
+// isDocument reports whether text spells a JSON list or object.
+func isDocument(text []byte) bool {
+	return len(text) > 0 && (text[0] == '[' || text[0] == '{') && json.Valid(text)
+}
+
 func appendQuoted(dst []byte, text string) []byte {
 	out := bytes.NewBuffer(dst)
 	encoder := json.NewEncoder(out)
