@@ -94,7 +94,26 @@ func (a *Applier) plan(ctx context.Context, t *lake.Table, entry schema.TableEnt
 	if applied.Changes = changes(old, def); t != nil && len(t.Files) > 0 {
 		applied.Notes = r.notes
 	}
-	return def, applied, nil
+	kept, err := a.Lake.Find(ctx, entry.Name+schema.KeptSketchesSuffix)
+	if kept != nil {
+		applied.Notes = append(applied.Notes, keptNotes(kept, cmp.Or(old, kept.Def), def)...)
+	}
+	return def, applied, err
+}
+
+// keptNotes names the changes that kept sketches cannot follow, for lack of their rows.
+func keptNotes(kept *lake.Table, old, def *schema.Table) (notes []string) {
+	note := func(setting, before, after string) {
+		if before != "" && before != after {
+			notes = append(notes, fmt.Sprintf("%s cannot be made anew for the %s %s, so audiences will mix the old with the new unless you drop it",
+				kept.Name, setting, cmp.Or(after, schema.NoColumn)))
+		}
+	}
+	note("user", old.Roles.User, def.Roles.User)
+	note("app", old.Roles.App, def.Roles.App)
+	note("event", old.Roles.Event, def.Roles.Event)
+	note("zone", cmp.Or(old.Timezone, "UTC"), cmp.Or(def.Timezone, "UTC"))
+	return notes
 }
 
 func checkDerived(t *lake.Table, def *schema.Table) error {
