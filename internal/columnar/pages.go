@@ -146,8 +146,12 @@ func (e *encoder) plainTexts(column schema.Column, v *Vector) (err error) {
 		if e.values, err = new(delta.BinaryPackedEncoding).EncodeInt32(e.values[:0], e.small); err != nil {
 			return err
 		}
-		for _, code := range codes[:len(e.small)] {
-			e.values = append(e.values, v.Texts.At(code)...)
+		if len(v.Codes) == v.Texts.Len() && size > 0 { // no value repeats, so they lie side by side
+			e.values = append(e.values, v.Texts.At(codes[0])[:size]...)
+		} else {
+			for _, code := range codes[:len(e.small)] {
+				e.values = append(e.values, v.Texts.At(code)...)
+			}
 		}
 		codes = codes[len(e.small):]
 		if err := e.dataPage(column, v.Valid[first:row], first, format.DeltaLengthByteArray, e.values); err != nil {

@@ -56,7 +56,7 @@ func measure(v *Vector) Stats {
 		low, high := v.Texts.At(0), v.Texts.At(0)
 		for code := range int32(v.Texts.Len()) {
 			text := v.Texts.At(code)
-			if len(text) > 0 && len(low) > 0 && text[0] > low[0] && text[0] < high[0] {
+			if start := leading(text); start > leading(low) && start < leading(high) {
 				continue
 			}
 			if bytes.Compare(text, low) < 0 {
@@ -68,6 +68,16 @@ func measure(v *Vector) Stats {
 		s.bounded, s.lowText, s.topText = true, bytes.Clone(shorten(low)), ceiling(high)
 	}
 	return s
+}
+
+// leading is a text's first eight bytes as a number that sorts as they do.
+func leading(text []byte) uint64 {
+	if len(text) >= 8 {
+		return binary.BigEndian.Uint64(text)
+	}
+	var padded [8]byte
+	copy(padded[:], text)
+	return binary.BigEndian.Uint64(padded[:])
 }
 
 func (s *Stats) merge(other Stats) {

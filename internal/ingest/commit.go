@@ -62,7 +62,7 @@ func (j *job) commit(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	// The sketch files can then reuse the spool's memory, which is quicker than any other.
-	_ = j.wrangler.Close()
+	go j.wrangler.Close()
 	if j.ids.committed(ctx, table); !j.ids.dropped() { // else they have seen too much, and are made from the table
 		result.noteUpkeep(files.sketches.Commit(ctx, table, files.files))
 	}

@@ -66,16 +66,20 @@ func parseISO(text []byte) (stamp, bool) {
 			return stamp{}, false
 		}
 		if i+1 < len(text) && (text[i] == '.' || text[i] == ',') && isDigit(text[i+1]) {
-			unit := int64(100_000)
+			units := []int64{100_000, 10_000, 1000, 100, 10, 1}
 			for i++; i < len(text) && isDigit(text[i]); i++ {
-				s.micros += int64(text[i]-'0') * unit
-				unit /= 10
+				if len(units) > 0 {
+					s.micros, units = s.micros+int64(text[i]-'0')*units[0], units[1:]
+				}
 			}
 		}
 	}
 	s.micros += int64(hour*3600+minute*60+second) * 1e6
 	if i == len(text) {
 		return s, true
+	}
+	if i == len(text)-1 && text[i] == 'Z' {
+		return stamp{micros: s.micros, zoned: true}, true
 	}
 	offset, ok := parseOffset(text[i:])
 	return stamp{micros: s.micros - offset, zoned: true}, ok

@@ -116,7 +116,7 @@ func (w *Worker) object(text []byte, at int, parent *field, depth int) int {
 			*guess = f
 		}
 		guess = &f.next
-		if text[at] == '"' && f.seen&isText != 0 {
+		if text[at] == '"' && (f.seen&isText != 0 || f.isTime) {
 			if end := scanString(text, at+1); text[end] == '"' {
 				w.put(f, kindString, isText, text[at+1:end])
 				if at = end + 1; text[at] == ',' {

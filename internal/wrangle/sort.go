@@ -76,12 +76,18 @@ func (s *sorter) sort(rows []byte, size int, omitted []bool) []sortedRow {
 		}
 		s.sortByKey(uint64(latest - earliest))
 	}
-	for _, key := range slices.Backward(s.keys) {
-		ranks := rank(&key.values.Texts)
-		for i := range s.rows {
-			s.rows[i].key = ranks[key.codes[s.rows[i].number]]
+	// The ranks of two columns fit in one key, and usually in one digit.
+	for _, pair := range slices.Backward(slices.Collect(slices.Chunk(s.keys, 2))) {
+		count := uint64(1)
+		for k, key := range pair {
+			ranks := rank(&key.values.Texts)
+			scale := uint64(k * len(ranks))
+			for i := range s.rows {
+				s.rows[i].key = s.rows[i].key*scale + ranks[key.codes[s.rows[i].number]]
+			}
+			count *= uint64(len(ranks))
 		}
-		s.sortByKey(uint64(len(ranks) - 1))
+		s.sortByKey(count - 1)
 	}
 	return s.rows
 }
