@@ -47,6 +47,7 @@ func largeAudienceSuite(b *bench) ([]figure, error) {
 	return []figure{
 		faster(name, elapsed, peer.name, peer.elapsed, 50),
 		slower(name, elapsed, "Tarn on a tenth", tenthTime, 1.5),
+		under("Peak memory, "+count(10*rows)+" events from a pipe", events.peakMemory, 1e9),
 	}, err
 }
 
@@ -65,7 +66,8 @@ func (b *bench) streamEvents(o sample.Options) (t *table, err error) {
 	go func() { out.CloseWithError(sample.Events(out, o)) }()
 	cmd.Stdin = events
 	var loaded struct{ Rows int }
-	if _, err = run(cmd, &loaded); err == nil && loaded.Rows != o.Rows {
+	used, err := run(cmd, &loaded)
+	if t.peakMemory = used.peakMemory; err == nil && loaded.Rows != o.Rows {
 		err = fmt.Errorf("%d rows were loaded of %d", loaded.Rows, o.Rows)
 	}
 	return t, errors.Join(err, events.Close())

@@ -5,7 +5,8 @@ import "tarn/internal/sample"
 // growthSuite shows how the time of a load follows its size: at the top, and
 // at the bottom, where starting and committing are most of it.
 func growthSuite(b *bench) ([]figure, error) {
-	large, tenth := sample.Options{Rows: b.scaled(eventRows)}, sample.Options{Rows: b.scaled(eventRows / 10)}
+	const rows = 20_000_000 // so that the start of the process does not flatter the ratio
+	large, tenth := sample.Options{Rows: b.scaled(rows)}, sample.Options{Rows: b.scaled(rows / 10)}
 	largeTable, err := b.loadEvents(large)
 	if err != nil {
 		return nil, err
