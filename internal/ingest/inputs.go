@@ -61,7 +61,7 @@ func (j *job) planInputs(ctx context.Context, files []source.File) error {
 	replaced := j.replaced()
 	for _, in := range j.inputs {
 		if replaced[in.sameAs] || replaced[in.continues] { // the rows that it counted on are going
-			in.sameAs, in.skip = "", 0
+			in.sameAs, in.skip, in.entry.Continues = "", 0, ""
 		}
 	}
 	return nil
@@ -93,6 +93,8 @@ func (j *job) compare(in *input) (err error) {
 		}
 	}
 	switch {
+	case j.Mode == Replace && known.Path != "" && !continued && j.ledger.continued(known):
+		return fmt.Errorf("the earlier rows of %s now belong to a file that went on from it: pass --append, since --replace would lose them", in.file.Path)
 	case j.Mode == Replace && known.Path != "" && (!continued || known.Appended || known.Reading != j.reading):
 		in.entry.Replaces = true
 	case whole == known.Identity && !known.Held:
@@ -101,6 +103,7 @@ func (j *job) compare(in *input) (err error) {
 		in.sameAs = twin.Path
 	case rotated:
 		in.skip, in.continues, in.entry.Date, in.entry.Appended = original.Lines, original.Path, original.Date, known.Path != ""
+		in.entry.Continues = original.Hash
 	case continued:
 		in.skip, in.entry.Appended = known.Lines, known.Appended
 	case known.Path == "" || known.Bytes == 0:
