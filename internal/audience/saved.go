@@ -33,7 +33,9 @@ func (e *Evaluator) find(ctx context.Context, scope *query.Scope, name string) (
 		if a.Name == strings.ToLower(name) {
 			return a, nil
 		}
-		names = append(names, a.Name)
+		if scope == nil || scope.App == "" { // a key for one app may not list them
+			names = append(names, a.Name)
+		}
 	}
 	return state.Audience{}, schema.NotFound("audience", name, names)
 }

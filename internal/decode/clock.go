@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"tarn/internal/clock"
 	"tarn/internal/rawjson"
 )
 
@@ -18,23 +19,19 @@ const (
 // earliest and latest bound the believable. Clocks that were never set start in 1970 or 1980.
 var earliest, latest = time.Date(1990, 1, 1, 0, 0, 0, 0, time.UTC), time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// layouts are the forms of ISO 8601 that SDKs send. A time without a zone is in UTC.
-var layouts = []string{
-	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime, time.DateOnly,
-	"2006-01-02T15:04Z07:00", "2006-01-02T15:04", // Java leaves out seconds that are zero
-	"2006-01-02T15:04:05Z07", "2006-01-02 15:04:05Z07", // Postgres
-	"2006-01-02 15:04:05 Z0700", "2006-01-02 15:04:05 UTC", // Ruby and Swift
-}
-
+// parseTime reads a string or a number as a load would. One whose day and month could change places is no time.
 func parseTime(value []byte) (time.Time, bool) {
-	if text := rawjson.Text(value); len(text) > 0 && len(text) <= 64 {
-		for _, layout := range layouts {
-			if t, err := time.Parse(layout, string(text)); err == nil {
-				return t, true
-			}
-		}
+	if len(value) > 0 && value[0] == '"' {
+		value = rawjson.Text(value)
 	}
-	return time.Time{}, false
+	if len(value) == 0 || len(value) > 64 {
+		return time.Time{}, false
+	}
+	r, err := clock.InUTC.Read(value)
+	if err != nil || r.Order == clock.DayFirst|clock.MonthFirst {
+		return time.Time{}, false
+	}
+	return time.UnixMicro(r.Micros).UTC(), true
 }
 
 func believable(t time.Time) bool { return !t.Before(earliest) && t.Before(latest) }

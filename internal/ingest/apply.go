@@ -94,26 +94,25 @@ func (a *Applier) plan(ctx context.Context, t *lake.Table, entry schema.TableEnt
 	if applied.Changes = changes(old, def); t != nil && len(t.Files) > 0 {
 		applied.Notes = r.notes
 	}
-	kept, err := a.Lake.Find(ctx, entry.Name+schema.KeptSketchesSuffix)
-	if kept != nil {
-		applied.Notes = append(applied.Notes, keptNotes(kept, cmp.Or(old, kept.Def), def)...)
-	}
-	return def, applied, err
+	return def, applied, checkKept(ctx, a.Lake, entry.Name, old, def)
 }
 
-// keptNotes names the changes that kept sketches cannot follow, for lack of their rows.
-func keptNotes(kept *lake.Table, old, def *schema.Table) (notes []string) {
-	note := func(setting, before, after string) {
-		if before != "" && before != after {
-			notes = append(notes, fmt.Sprintf("%s cannot be made anew for the %s %s, so audiences will mix the old with the new unless you drop it",
-				kept.Name, setting, cmp.Or(after, schema.NoColumn)))
+// checkKept refuses the changes that kept sketches cannot follow, for lack of their rows. old is nil for a new table.
+func checkKept(ctx context.Context, l *lake.Lake, table string, old, def *schema.Table) error {
+	kept, err := l.Find(ctx, table+schema.KeptSketchesSuffix)
+	if kept == nil {
+		return err
+	}
+	old = cmp.Or(old, kept.Def)
+	for _, c := range []struct{ setting, before, after string }{
+		{"user", old.Roles.User, def.Roles.User}, {"app", old.Roles.App, def.Roles.App}, {"event", old.Roles.Event, def.Roles.Event},
+		{"zone", cmp.Or(old.Timezone, "UTC"), cmp.Or(def.Timezone, "UTC")},
+	} {
+		if c.before != "" && c.before != c.after {
+			return fmt.Errorf("%s was made with the %s %s, and cannot be made anew: keep that, or export and drop it first", kept.Name, c.setting, c.before)
 		}
 	}
-	note("user", old.Roles.User, def.Roles.User)
-	note("app", old.Roles.App, def.Roles.App)
-	note("event", old.Roles.Event, def.Roles.Event)
-	note("zone", cmp.Or(old.Timezone, "UTC"), cmp.Or(def.Timezone, "UTC"))
-	return notes
+	return nil
 }
 
 func checkDerived(t *lake.Table, def *schema.Table) error {

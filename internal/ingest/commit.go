@@ -127,6 +127,11 @@ func (j *job) fit(ctx context.Context, t *lake.Table) ([]*input, *wrangle.Layout
 	if err != nil {
 		return nil, nil, unreadable{err}
 	}
+	if j.def == nil {
+		if err := checkKept(ctx, j.lake, j.Table, nil, layout.Def); err != nil {
+			return nil, nil, err
+		}
+	}
 	j.omitAllBut(layout, inputs)
 	if err := j.attachRules(ctx, t, layout); err != nil {
 		return nil, nil, unreadable{err}

@@ -210,7 +210,7 @@ func (d *delivery) dropRetries(ctx context.Context, t *lake.Table, records []*re
 // retryKey is the key for tracking events in a table whose own may be meant for other rows. That gives way to the app and
 // message id if it would find no retry, or would take one app's message for another's.
 func retryKey(own lake.Key, files *written) lake.Key {
-	def, message := files.def, keyOf(wrangle.TrackingDef())
+	def, message := files.def, messageKey(files.def)
 	if def.Index(message.App) < 0 || def.Index(message.ID[0]) < 0 {
 		return own
 	}

@@ -218,3 +218,13 @@ func TestReplay(t *testing.T) {
 	require.Equal(t, p.values("clicks", "n"), p.values("copy", "n"))
 	require.Equal(t, []string{"5"}, p.values("clicks_rejects", "raw"))
 }
+
+func TestLiveEventsKeepTheirTimeAndIDInALoadedTable(t *testing.T) {
+	p := newPipeline(t)
+	p.load("a.csv", "ts,id\n2024-04-01T10:00:00Z,5\n", "")
+	for range 2 {
+		p.send("track", "orders", "web", `{"messageId":"m","timestamp":1712052000000}`)
+		p.ingest()
+	}
+	require.Equal(t, []string{"2024-04-01 5", "2024-04-02 m"}, p.values("orders", "ts::date || ' ' || coalesce(id::text, message_id)"))
+}

@@ -39,10 +39,14 @@ type sieve struct {
 // keyOf is the key of a table with an id role.
 func keyOf(def *schema.Table) lake.Key { return lake.Key{App: def.Roles.App, ID: def.Roles.IDs()} }
 
+func messageKey(def *schema.Table) lake.Key {
+	return lake.Key{App: wrangle.TrackingDef().Roles.App, ID: []string{wrangle.MessageIDColumn(def)}}
+}
+
 // keyFor is the key that new rows are checked by, if any. Tracking events have theirs in a table without an id role too.
 func keyFor(def *schema.Table, tracking bool) (key lake.Key, ok bool) {
 	if key = keyOf(def); len(key.ID) == 0 && tracking {
-		key = keyOf(wrangle.TrackingDef())
+		key = messageKey(def)
 	}
 	return key, len(key.ID) > 0 && def.Index(key.ID[0]) >= 0 && (key.App == "" || def.Index(key.App) >= 0)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 
+	"tarn/internal/clock"
 	"tarn/internal/schema"
 )
 
@@ -46,8 +47,8 @@ func (w *Worker) arrowColumn(parent *field, about arrow.Field, values arrow.Arra
 	case *array.Timestamp:
 		t := a.DataType().(*arrow.TimestampType)
 		c.value = func(row int) {
-			written := stamp{micros: a.Value(row).ToTime(t.Unit).UnixMicro(), zoned: t.TimeZone != ""}
-			w.putWord(f, kindTimestamp, isTime, written.in(w.wrangler.zone))
+			written := clock.Stamp{Micros: a.Value(row).ToTime(t.Unit).UnixMicro(), Zoned: t.TimeZone != ""}
+			w.putWord(f, kindTimestamp, isTime, written.In(w.wrangler.zone))
 		}
 	case *array.Boolean:
 		no, yes := slices.Grow([]byte("false"), padding), slices.Grow([]byte("true"), padding)

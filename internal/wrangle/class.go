@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+
+	"tarn/internal/clock"
 )
 
 // class is what a value looks like. As a set it is what a field's values have looked like, which decides its type.
@@ -124,7 +126,7 @@ func scanRareNumber(text []byte, at, end int, c class) (int, class) {
 // stringClass classifies a value that its source marked as text.
 func stringClass(value []byte) class {
 	if len(value) >= len("2024-04-01") && value[4] == '-' && value[7] == '-' {
-		if _, ok := parseISO(value); ok {
+		if _, ok := clock.ParseISO(value); ok {
 			if len(value) == len("2024-04-01") {
 				return isDate
 			}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"tarn/internal/clock"
 	"tarn/internal/schema"
 )
 
@@ -49,7 +50,11 @@ type Feed struct {
 	known  map[string]bool // the spellings that have a column or are paid for
 	paid   map[string]*Allowance
 
+	// otherRoot holds the fields of the kind of record that the worker is not at.
+	otherRoot field
+
 	// The current record.
+	tracking  bool
 	received  int64
 	app       string // what its rows are to be given, if anything
 	allowance *Allowance
@@ -68,7 +73,20 @@ func (w *Wrangler) NewFeed() (*Feed, error) {
 		f.known[c.Spelling], f.known[c.Name] = true, true
 	}
 	f.worker.feed = f
+	// In a table that a load has made, a message's time and id may belong under other names.
+	f.otherRoot.children = map[string]*field{"id": {spelling: MessageIDColumn(def)}}
+	if def.Roles.Time != "" {
+		f.otherRoot.children["timestamp"] = &field{spelling: def.Roles.Time}
+	}
 	return f, nil
+}
+
+// MessageIDColumn is the column for a tracking event's id: id, unless that holds something else than text.
+func MessageIDColumn(def *schema.Table) string {
+	if i := def.Index("id"); i >= 0 && def.Columns[i].Type != schema.Text && def.Columns[i].Type != schema.Unknown {
+		return "message_id"
+	}
+	return "id"
 }
 
 // Add parses a record, and charges the allowance for it.
@@ -84,6 +102,9 @@ func (f *Feed) Add(r *Record, allowance *Allowance) (*Origin, error) {
 }
 
 func (f *Feed) enter(r *Record, allowance *Allowance) {
+	if r.Tracking != f.tracking {
+		f.worker.root, f.otherRoot, f.tracking = f.otherRoot, f.worker.root, r.Tracking
+	}
 	if f.received, f.allowance, f.app = r.Received.UnixMicro(), allowance, r.App; f.def.Roles.App == "" || r.Tracking && f.def.Roles.App == trackingApp {
 		f.app = ""
 	}
@@ -119,10 +140,10 @@ func (f *Feed) time() int64 {
 	if w.timeField == nil {
 		return f.received
 	}
-	r, err := w.clock.read(w.timeKind, w.timeValue)
-	ambiguous := r.order == dayFirst|monthFirst && r.micros != r.other
-	if err == nil && !ambiguous && plausible(r.micros, w.wrangler.latest) && f.affordsDay(schema.Daily.Of(r.micros)) {
-		return r.micros
+	r, err := w.wrangler.readTime(&w.clock, w.timeKind, w.timeValue)
+	ambiguous := r.Order == clock.DayFirst|clock.MonthFirst && r.Micros != r.Other
+	if err == nil && !ambiguous && clock.Plausible(r.Micros, w.wrangler.latest) && f.affordsDay(schema.Daily.Of(r.Micros)) {
+		return r.Micros
 	}
 	w.rows = appendCell(w.rows, extraSlot, kindLiteral, appendMember(nil, label(w.timeField.spelling), w.timeKind, w.timeValue))
 	return f.received

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"tarn/internal/clock"
 	"tarn/internal/source"
 )
 
@@ -34,7 +35,7 @@ type Origin struct {
 	encoded                 []byte // the context, once a reject has needed it
 	numerals                []numeral
 	firstReason             string
-	orders                  [dayFirst | monthFirst + 1]sighting
+	orders                  [clock.DayFirst | clock.MonthFirst + 1]sighting
 }
 
 // sighting is the first line with some kind of value.
@@ -87,18 +88,17 @@ func (o *Origin) noteReject(line int64, reason string) {
 
 // DateOrder is a date of the file that proves whether days or months come first, if it has one.
 func (o *Origin) DateOrder() string {
-	return cmp.Or(o.orders[dayFirst].value, o.orders[monthFirst].value)
+	return cmp.Or(o.orders[clock.DayFirst].value, o.orders[clock.MonthFirst].value)
 }
 
 // Recall takes the DateOrder of the lines that an earlier load has read.
 func (w *Wrangler) Recall(o *Origin, date string) {
-	c := clock{zone: w.zone, order: dayFirst | monthFirst}
-	if r, err := c.written(date); err == nil && w.options.TimeFormat == "" {
-		o.noteOrder(r.order, 1, []byte(date))
+	if r, err := clock.InUTC.Read([]byte(date)); err == nil && w.options.TimeFormat == "" {
+		o.noteOrder(r.Order, 1, []byte(date))
 	}
 }
 
-func (o *Origin) noteOrder(possible order, line int64, value []byte) {
+func (o *Origin) noteOrder(possible clock.Order, line int64, value []byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if first := &o.orders[possible]; first.value == "" || line < first.line {
@@ -109,7 +109,7 @@ func (o *Origin) noteOrder(possible order, line int64, value []byte) {
 // checkOrder fails unless the file's dates prove whether the day or the month comes first, or it does not matter.
 func (o *Origin) checkOrder() error {
 	const advice = "say which with --time-format dmy or --time-format mdy"
-	day, month, either := o.orders[dayFirst], o.orders[monthFirst], o.orders[dayFirst|monthFirst]
+	day, month, either := o.orders[clock.DayFirst], o.orders[clock.MonthFirst], o.orders[clock.DayFirst|clock.MonthFirst]
 	switch {
 	case day.value != "" && month.value != "":
 		return fmt.Errorf("%s: the day comes first in %q on line %d, but the month in %q on line %d: %s",
@@ -137,7 +137,7 @@ func (w *Wrangler) settleOrder() error {
 		for rest := rows; len(rest) > 0; rest = rest[rowSize(rest):] {
 			// The other reading is the row's last cell.
 			size, micros := rowSize(rest), rowTime(rest)
-			if w.origins[rowSource(rest)].orders[monthFirst].value != "" {
+			if w.origins[rowSource(rest)].orders[clock.MonthFirst].value != "" {
 				micros = word(rest[size-8:])
 			}
 			start := len(buffer.rows)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"tarn/internal/clock"
 	"tarn/internal/schema"
 )
 
@@ -116,7 +117,7 @@ type sampler struct {
 }
 
 type tally struct {
-	clock         clock
+	clock         clock.Clock
 	values, times int
 	written       bool // not just a number
 }
@@ -128,13 +129,13 @@ func (s *sampler) note(f *field, k kind, c class, value []byte) {
 	t := s.tallies[name]
 	if t == nil {
 		t = &tally{}
-		t.clock, _ = newClock(name, s.wrangler.options.TimeFormat, s.wrangler.zone) // New has checked the format
+		t.clock, _ = clock.New(name, s.wrangler.options.TimeFormat, s.wrangler.zone) // New has checked the format
 		s.tallies[name] = t
 	}
 	if t.values++; t.values == sampledValues {
 		f.ordinary = true
 	}
-	if r, err := t.clock.read(k, value); err == nil && plausible(r.micros, s.wrangler.latest) {
+	if r, err := s.wrangler.readTime(&t.clock, k, value); err == nil && clock.Plausible(r.Micros, s.wrangler.latest) {
 		t.times++
 		t.written = t.written || c&numbers == 0
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"tarn/internal/clock"
 	"tarn/internal/schema"
 )
 
@@ -81,10 +82,10 @@ func fixedValue(t schema.Type, k kind, value []byte, decimal Decimal, zone *time
 	if len(value) == 0 {
 		return 0, misfit
 	}
-	if s, ok := parseISO(value); ok && t == schema.Timestamp {
-		return s.in(zone), stored
-	} else if ok && t == schema.Date && !s.zoned && s.micros%schema.MicrosPerDay == 0 {
-		return s.micros / schema.MicrosPerDay, stored
+	if s, ok := clock.ParseISO(value); ok && t == schema.Timestamp {
+		return s.In(zone), stored
+	} else if ok && t == schema.Date && !s.Zoned && s.Micros%schema.MicrosPerDay == 0 {
+		return s.Micros / schema.MicrosPerDay, stored
 	}
 	c := looseClass(value)
 	if c == isMissing && k == kindLoose {

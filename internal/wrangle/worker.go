@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"tarn/internal/clock"
 )
 
 // Worker parses records into the spool. One goroutine uses it at a time.
 type Worker struct {
 	spoolBuffer
 	wrangler *Wrangler
-	clock    clock
+	clock    clock.Clock
 	time     string // the time column, if any
 	judged   bool   // the table has rules
 
@@ -130,16 +132,16 @@ func (w *Worker) finish(line int64, raw func() []byte) error {
 	for _, column := range w.origin.columns {
 		w.put(w.child(&w.path, []byte(column.Name)), kindString, isText, []byte(column.Value))
 	}
-	var r reading
+	var r clock.Reading
 	if w.feed != nil {
-		r.micros = w.feed.finish()
+		r.Micros = w.feed.finish()
 	} else if w.time != "" {
 		if w.timeField == nil {
 			return w.reject(line, raw(), fmt.Sprintf("no time: the field %s is missing or empty", w.time))
 		}
 		var err error
-		if r, err = w.clock.read(w.timeKind, w.timeValue); err == nil && !plausible(r.micros, w.wrangler.latest) {
-			err = errAbsurd
+		if r, err = w.wrangler.readTime(&w.clock, w.timeKind, w.timeValue); err == nil && !clock.Plausible(r.Micros, w.wrangler.latest) {
+			err = clock.ErrAbsurd
 		}
 		if err != nil {
 			return w.reject(line, raw(), fmt.Sprintf("bad time %q in %s: %v", excerpt(appendText(nil, w.timeKind, w.timeValue)), w.time, err))
@@ -149,14 +151,14 @@ func (w *Worker) finish(line int64, raw func() []byte) error {
 	if w.judged {
 		w.keepRecord(line, raw())
 	}
-	partition := w.wrangler.grain.Of(r.micros)
-	if r.order != 0 {
-		w.origin.noteOrder(r.order, line, w.timeValue)
+	partition := w.wrangler.grain.Of(r.Micros)
+	if r.Order != 0 {
+		w.origin.noteOrder(r.Order, line, w.timeValue)
 	}
-	if r.order == dayFirst|monthFirst {
-		w.rows, partition = appendWordCell(w.rows, otherTimeSlot, kindTimestamp, r.other), undecidedRows
+	if r.Order == clock.DayFirst|clock.MonthFirst {
+		w.rows, partition = appendWordCell(w.rows, otherTimeSlot, kindTimestamp, r.Other), undecidedRows
 	}
-	setRowHeader(w.rows[w.start:], w.origin.number, r.micros)
+	setRowHeader(w.rows[w.start:], w.origin.number, r.Micros)
 	w.kept++
 	return w.keep(w.start, partition)
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 
+	"tarn/internal/clock"
 	"tarn/internal/schema"
 	"tarn/internal/storage"
 )
@@ -58,7 +59,7 @@ type Wrangler struct {
 	dialects sync.Map // a CSV file's first line to its *dialect
 
 	time, timeSpelling string
-	clock              clock
+	clock              clock.Clock
 	grain              schema.Grain
 	restoring          bool // each row has its own _source
 
@@ -85,7 +86,7 @@ func (r Reading) load() (zone *time.Location, enc encoding.Encoding, err error) 
 			enc = nil // its decoder would replace bad bytes in silence
 		}
 	}
-	_, err = newClock("", r.TimeFormat, zone)
+	_, err = clock.New("", r.TimeFormat, zone)
 	return zone, enc, err
 }
 
@@ -116,8 +117,22 @@ func (w *Wrangler) Close() error { return w.spool.file.Close() }
 // UseTime names the column that gives each row its time and its day. Without it, rows have neither.
 func (w *Wrangler) UseTime(column schema.Column) (err error) {
 	w.time, w.timeSpelling, w.grain = column.Name, column.Spelling, schema.Daily
-	w.clock, err = newClock(column.Name, w.options.TimeFormat, w.zone)
+	w.clock, err = clock.New(column.Name, w.options.TimeFormat, w.zone)
 	return err
+}
+
+// readTime reads a cell of a time column.
+func (w *Wrangler) readTime(c *clock.Clock, k kind, value []byte) (clock.Reading, error) {
+	switch k {
+	case kindTimestamp:
+		return clock.Reading{Micros: word(value)}, nil
+	case kindDate:
+		return clock.Reading{Micros: clock.Stamp{Micros: word(value) * schema.MicrosPerDay}.In(w.zone)}, nil
+	case kindLong, kindDouble:
+		return c.Read(appendText(nil, k, value))
+	default:
+		return c.Read(value)
+	}
 }
 
 // Time is the column that UseTime named.

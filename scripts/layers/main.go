@@ -13,7 +13,7 @@ import (
 
 // order has one line for each layer. A folder's subfolders stand where it does.
 var order = strings.Fields(`
-	testenv sample memo schema rawjson columnar storage state engine
+	testenv sample memo schema clock rawjson columnar storage state engine
 	stream collect decode archive source wrangle sketch
 	lake derive
 	ingest amend rollup query audience layout jobs probe

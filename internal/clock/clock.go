@@ -1,10 +1,13 @@
-package wrangle
+// Package clock reads times as programs and people write them, for files and live events alike.
+package clock
 
 import (
 	"bytes"
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,21 +15,22 @@ import (
 	"tarn/internal/schema"
 )
 
-// order is the set of ways in which a date such as 01/02/2024 can be read.
-type order uint32
+// Order is the set of ways in which a date such as 01/02/2024 can be read.
+type Order uint32
 
+// The orders.
 const (
-	dayFirst order = 1 << iota
-	monthFirst
+	DayFirst Order = 1 << iota
+	MonthFirst
 )
 
-// reading is what a time's text stands for.
-type reading struct {
-	micros int64
-	// order is set for a date whose day and month are both numbers. If it can be read both ways, micros has the day
-	// first and other the month.
-	order order
-	other int64
+// Reading is what a time's text stands for.
+type Reading struct {
+	Micros int64
+	// Order is set for a date whose day and month are both numbers. If it can be read both ways, Micros has the day
+	// first and Other the month.
+	Order Order
+	Other int64
 }
 
 // epoch is a way to write times as numbers.
@@ -45,19 +49,22 @@ var epochs = map[string]epoch{
 	"excel":   {micros: schema.MicrosPerDay, perMicro: 1, local: true, zero: -25569 * schema.MicrosPerDay},
 }
 
-// clock reads the times of one column. Each worker has its own copy.
-type clock struct {
+// Clock reads the times of one column. It is safe for concurrent use.
+type Clock struct {
 	zone   *time.Location
 	epoch  *epoch
 	layout string
-	order  order
+	order  Order
 }
+
+// InUTC reads every usual format, and takes times without a zone for UTC.
+var InUTC = Clock{zone: time.UTC, order: DayFirst | MonthFirst}
 
 var errNoTime = errors.New("it is in no format that Tarn knows; --time-format can describe it")
 
-// newClock takes a format as docs/loading.md describes them.
-func newClock(column, format string, zone *time.Location) (clock, error) {
-	c := clock{zone: zone, order: dayFirst | monthFirst}
+// New takes a format as docs/loading.md describes them.
+func New(column, format string, zone *time.Location) (Clock, error) {
+	c := Clock{zone: zone, order: DayFirst | MonthFirst}
 	if format == "" && strings.Contains(column, "days") && strings.Contains(column, "epoch") {
 		format = "days"
 	}
@@ -66,9 +73,9 @@ func newClock(column, format string, zone *time.Location) (clock, error) {
 	case isEpoch:
 		c.epoch = &e
 	case strings.EqualFold(format, "dmy"):
-		c.order = dayFirst
+		c.order = DayFirst
 	case strings.EqualFold(format, "mdy"):
-		c.order = monthFirst
+		c.order = MonthFirst
 	case format != "":
 		var err error
 		if c.layout, err = layoutOf(format); err != nil {
@@ -78,44 +85,48 @@ func newClock(column, format string, zone *time.Location) (clock, error) {
 	return c, nil
 }
 
-func (c *clock) read(k kind, value []byte) (reading, error) {
-	switch k {
-	case kindTimestamp:
-		return reading{micros: word(value)}, nil
-	case kindDate:
-		return reading{micros: stamp{micros: word(value) * schema.MicrosPerDay}.in(c.zone)}, nil
-	case kindLong, kindDouble:
-		value = appendText(make([]byte, 0, 32), k, value)
-	default:
-	}
+// Read reads a time.
+func (c *Clock) Read(value []byte) (Reading, error) {
 	if c.layout != "" {
 		if micros, ok := c.parseLayout(c.layout, string(value)); ok {
-			return reading{micros: micros}, nil
+			return Reading{Micros: micros}, nil
 		}
 	}
-	if s, ok := parseISO(value); ok && !strings.HasPrefix(c.layout, "2006-2-1") {
-		return reading{micros: s.in(c.zone)}, nil
+	if s, ok := ParseISO(value); ok && !strings.HasPrefix(c.layout, "2006-2-1") {
+		return Reading{Micros: s.In(c.zone)}, nil
 	}
 	if c.layout != "" {
-		return reading{}, errors.New("it does not fit --time-format")
+		return Reading{}, errors.New("it does not fit --time-format")
 	}
 	value = bytes.TrimSpace(value)
-	if end, _ := scanNumber(value, 0); end == len(value) && end > 0 {
+	if isNumber(value) {
 		micros, err := c.number(value)
-		return reading{micros: micros}, err
+		return Reading{Micros: micros}, err
 	}
 	return c.written(string(value))
 }
+
+var scientific = regexp.MustCompile(`^-?\d+(\.\d+)?([eE][-+]?\d+)?$`)
+
+func isNumber(text []byte) bool {
+	digits := func(part []byte) bool {
+		return len(part) > 0 && !slices.ContainsFunc(part, func(c byte) bool { return !isDigit(c) })
+	}
+	whole, fraction, split := bytes.Cut(text, []byte("."))
+	return digits(whole) && (!split || digits(fraction)) || scientific.Match(text)
+}
+
+func isDigit(c byte) bool { return c-'0' < 10 }
 
 // compactLayouts are the times that are written as one number, by their digits. Read as epochs they would lie
 // before 1977 or after 2500.
 var compactLayouts = map[int]string{8: "20060102", 12: "200601021504", 14: "20060102150405", 17: "20060102150405.000"}
 
-func (c *clock) number(text []byte) (int64, error) {
+func (c *Clock) number(text []byte) (int64, error) {
 	text = bytes.TrimSuffix(text, []byte(".0")) // as pandas writes integers beside a gap
 	if len(text) == len("2024031415") && text[0] == '2' && c.epoch == nil {
 		// These are hours for as long as they would be seconds of the future.
-		seconds, _ := shortInteger(text)
+		seconds, _ := strconv.ParseInt(string(text), 10, 64) // else the layout fails too
 		if micros, ok := c.parseLayout("2006010215", string(text)); ok && seconds > time.Now().AddDate(1, 0, 0).Unix() {
 			return micros, nil
 		}
@@ -136,7 +147,7 @@ func (c *clock) number(text []byte) (int64, error) {
 	wholeText, fractionText, hasFraction := bytes.Cut(text, []byte("."))
 	whole, err := strconv.ParseInt(string(wholeText), 10, 64)
 	if err != nil {
-		return 0, errAbsurd
+		return 0, ErrAbsurd
 	}
 	e := c.epoch
 	if e == nil {
@@ -145,7 +156,7 @@ func (c *clock) number(text []byte) (int64, error) {
 		}
 	}
 	if limit := math.MaxInt64 / 2 / e.micros; whole/e.perMicro > limit || whole/e.perMicro < -limit {
-		return 0, errAbsurd
+		return 0, ErrAbsurd
 	}
 	micros := e.zero + whole/e.perMicro*e.micros
 	if hasFraction && e.perMicro == 1 {
@@ -160,7 +171,7 @@ func (c *clock) number(text []byte) (int64, error) {
 		}
 		micros += int64(math.Round(fraction*float64(e.micros)/step) * step)
 	}
-	return stamp{micros: micros, zoned: !e.local}.in(c.zone), nil
+	return Stamp{Micros: micros, Zoned: !e.local}.In(c.zone), nil
 }
 
 // epochsBySize are the units that a number's size tells apart. The finer ones start in 1990, since the year 9999 in
@@ -177,17 +188,18 @@ func epochBySize(n int64) (*epoch, error) {
 		}
 	}
 	if n == 0 || n == -1 {
-		return nil, errAbsurd
+		return nil, ErrAbsurd
 	}
 	return nil, errors.New("it is no recent time in any usual unit; --time-format takes days, excel, seconds, millis, micros or nanos")
 }
 
 var (
-	errAbsurd = fmt.Errorf("it is absurd: a time lies from 1901 to %d years ahead, and not at the start of 1970", schema.MaxYearsAhead)
+	// ErrAbsurd is the reason for a time that is not Plausible.
+	ErrAbsurd = fmt.Errorf("it is absurd: a time lies from 1901 to %d years ahead, and not at the start of 1970", schema.MaxYearsAhead)
 	earliest  = time.Date(1901, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
 )
 
-// plausible rules out what unset and broken clocks give, the zero epoch in any zone among them.
-func plausible(micros, latest int64) bool {
+// Plausible rules out what unset and broken clocks give, the zero epoch in any zone among them.
+func Plausible(micros, latest int64) bool {
 	return micros >= earliest && micros <= latest && (micros < -schema.MicrosPerDay || micros >= schema.MicrosPerDay)
 }

@@ -1,4 +1,4 @@
-package wrangle
+package clock
 
 import (
 	"errors"
@@ -85,12 +85,12 @@ var (
 )
 
 // written reads a time as people and spreadsheets write it.
-func (c *clock) written(text string) (reading, error) {
+func (c *Clock) written(text string) (Reading, error) {
 	if strings.HasSuffix(text, ")") || strings.HasSuffix(text, "]") {
 		text = zoneName.ReplaceAllString(text, "$1")
 	}
 	if len(text) < len("1/2/24") || len(text) > 64 || !strings.ContainsAny(text, "0123456789") {
-		return reading{}, errNoTime
+		return Reading{}, errNoTime
 	}
 	if text = plainWords.Replace(strings.ToUpper(text)); !isDigit(text[0]) {
 		text = weekday.ReplaceAllString(text, "")
@@ -98,7 +98,7 @@ func (c *clock) written(text string) (reading, error) {
 	for _, w := range layoutsByShape()[shape(text)] {
 		micros, ok := c.parseLayout(w.layout, text)
 		if w.swapped == "" && ok {
-			return reading{micros: micros}, nil
+			return Reading{Micros: micros}, nil
 		} else if w.swapped == "" {
 			continue
 		}
@@ -106,26 +106,26 @@ func (c *clock) written(text string) (reading, error) {
 		if !ok && !otherOK {
 			continue
 		}
-		var r reading
-		ok, otherOK = ok && c.order&dayFirst != 0, otherOK && c.order&monthFirst != 0
+		var r Reading
+		ok, otherOK = ok && c.order&DayFirst != 0, otherOK && c.order&MonthFirst != 0
 		switch {
 		case ok && otherOK && micros == other:
-			r = reading{micros: micros}
+			r = Reading{Micros: micros}
 		case ok && otherOK:
-			r = reading{micros: micros, order: dayFirst | monthFirst, other: other}
+			r = Reading{Micros: micros, Order: DayFirst | MonthFirst, Other: other}
 		case ok:
-			r = reading{micros: micros, order: dayFirst}
+			r = Reading{Micros: micros, Order: DayFirst}
 		case otherOK:
-			r = reading{micros: other, order: monthFirst}
+			r = Reading{Micros: other, Order: MonthFirst}
 		default:
 			return r, errors.New("its day and month are not in the order that --time-format gives")
 		}
 		return r, nil
 	}
-	return reading{}, errNoTime
+	return Reading{}, errNoTime
 }
 
-func (c *clock) parseLayout(layout, text string) (int64, bool) {
+func (c *Clock) parseLayout(layout, text string) (int64, bool) {
 	if at := strings.Index(layout, "05"+bareFraction); at >= 0 && len(text) > at+2 {
 		layout, text = strings.Replace(layout, bareFraction, "", 1), text[:at+2]+"."+text[at+2:]
 	}
