@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,10 +28,15 @@ func probed(t *testing.T, test func(t *testing.T, f *fake, after func(time.Durat
 	synctest.Test(t, func(t *testing.T) {
 		f := &fake{arrivals: map[string]time.Time{}, lost: map[string]bool{}}
 		p := New(Pipeline{
-			Send: f.send, Alert: f.alert,
+			Alert:   f.alert,
 			Archive: f.lookup(func(id string) bool { return f.lost[id] }),
 			Lake:    f.lookup(func(string) bool { return f.stalled }),
 		})
+		var marks atomic.Int64
+		p.pipeline.Send = func(ctx context.Context, ids []string) error {
+			marks.Store(int64(len(p.marks))) // only the probe's goroutine may look
+			return f.send(ctx, ids)
+		}
 		go p.Run(t.Context())
 		test(t, f, func(wait time.Duration, change func()) Report {
 			f.Lock()
@@ -38,7 +44,7 @@ func probed(t *testing.T, test func(t *testing.T, f *fake, after func(time.Durat
 			f.Unlock()
 			time.Sleep(wait)
 			synctest.Wait()
-			require.LessOrEqual(t, len(p.marks), int(Memory/sendInterval)+1)
+			require.LessOrEqual(t, marks.Load(), int64(Memory/sendInterval)+1)
 			return p.Report()
 		})
 	})

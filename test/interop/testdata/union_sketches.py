@@ -6,7 +6,7 @@ Reads a JSON request on stdin and prints a JSON answer.
 import json
 import sys
 
-import datasketches as ds
+import datasketches as ds  # type: ignore[import-untyped]  # it ships no types
 
 LG_K = 14
 
