@@ -2,6 +2,7 @@ package wrangle
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -193,7 +194,9 @@ func (l *Layout) chooseTypes(target Target) error {
 		case old == schema.Long || old == schema.Double || old == schema.Unknown:
 			seen := r.seen&^writtenNumbers | r.plain
 			if old == schema.Unknown {
-				c.Type = infer(seen)
+				if c.Type = infer(seen); c.Type == schema.Double && versionName.MatchString(c.Name) {
+					c.Type = schema.Text
+				}
 			} else if old == schema.Long && l.Def.Declared.TypeOf(c.Name) == schema.Unknown && seen&isFraction != 0 && seen&isLarge == 0 && target.Exact(*c) {
 				c.Type = schema.Double
 			}
@@ -205,6 +208,9 @@ func (l *Layout) chooseTypes(target Target) error {
 	}
 	return nil
 }
+
+// versionName marks the columns in which 14.10 is not 14.1.
+var versionName = regexp.MustCompile(`(^|_)(app|os|sdk|event|api)?(version|osv|ver|release)($|_)`)
 
 // infer is the narrowest type that holds every value as it was written.
 func infer(seen class) schema.Type {

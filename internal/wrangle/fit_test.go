@@ -61,6 +61,11 @@ func TestTypesHoldEveryValue(t *testing.T) {
 	}
 }
 
+func TestVersionsAreNoNumbers(t *testing.T) {
+	out := csvFile("appVersion,osv,conversion_rate\n1.10,14.10,0.50\n1.1,14.1,0.5\n").must(t)
+	require.Equal(t, map[string]string{"appversion": "1.10", "osv": "14.10", "conversion_rate": "0.5"}, out.rows[0])
+}
+
 func TestALateValueDecidesTheType(t *testing.T) {
 	values := slices.Concat(slices.Repeat([]string{"null", "1.10"}, 100_000), []string{`"x"`})
 	column := valuesFile("json", values...).must(t).column("v")
