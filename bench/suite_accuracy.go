@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"fmt"
+	"log"
 	"math"
 	"math/big"
 	"math/bits"
@@ -19,6 +20,7 @@ import (
 const (
 	accuracyRows = 2_000_000
 	randomTrees  = 1000
+	populations  = 10
 )
 
 // An action is what the oracle knows of an event besides its app and name.
@@ -45,13 +47,13 @@ func code(list *[]string, value []byte) uint8 {
 	return uint8(i)
 }
 
-func newOracle(path string) (*oracle, error) {
+func newOracle(path string, seed uint64) (*oracle, error) {
 	in, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer in.Close()
-	o := &oracle{Rand: rand.New(rand.NewPCG(1, 1)), actions: map[[2]string][]action{}}
+	o := &oracle{Rand: rand.New(rand.NewPCG(seed, 1)), actions: map[[2]string][]action{}}
 	var parser fastjson.Parser
 	users, lines := map[string]int32{}, bufio.NewScanner(in)
 	for lines.Scan() {
@@ -163,44 +165,61 @@ func (t *tally) figures(name string) []figure {
 	}
 }
 
+// accuracy is the outcome of the trees so far.
+type accuracy struct {
+	all, estimates tally
+	methods        map[string]int
+}
+
 // accuracySuite sizes random trees. Exact answers flatter the whole, so the estimates are also shown by themselves.
+// Estimates over the same users sample the same ids and so err together, which is why the users change.
 func accuracySuite(b *bench) ([]figure, error) {
-	options := sample.Options{Rows: b.scaled(accuracyRows)}
+	a := &accuracy{methods: map[string]int{}}
+	for seed := range uint64(populations) {
+		before := a.estimates
+		if err := a.try(b, seed); err != nil {
+			return nil, err
+		}
+		log.Printf("users %d: %d of %d estimates inside their bounds", seed, a.estimates.inside-before.inside, len(a.estimates.errors)-len(before.errors))
+	}
+	name := fmt.Sprintf("random trees (%d by sketch, %d by sample, %d by scan)", a.methods["sketch"], a.methods["sample"], a.methods["scan"])
+	return append(a.all.figures(name), a.estimates.figures("of them that are estimates")...), nil
+}
+
+// try sizes a share of the trees over the users of one seed.
+func (a *accuracy) try(b *bench, seed uint64) error {
+	options := sample.Options{Rows: b.scaled(accuracyRows), Seed: seed}
 	path, err := b.input("events", options)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	o, err := newOracle(path)
+	o, err := newOracle(path, seed)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	events, err := b.loadEvents(options)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if _, err := events.tarn(nil, "sketch", "backfill", events.name); err != nil {
-		return nil, err
+		return err
 	}
-	var all, estimates tally
-	methods := map[string]int{}
-	err = events.ask(func(a *asker) error {
-		for range randomTrees {
+	return events.ask(func(server *asker) error {
+		for range randomTrees / populations {
 			definition, users := o.tree(1 + o.IntN(3))
 			var truth float64
 			for _, word := range users.Bits() {
 				truth += float64(bits.OnesCount(uint(word)))
 			}
-			size, _, err := a.size(definition)
+			size, _, err := server.size(definition)
 			if err != nil || size.Exact && size.Estimate != truth {
 				return cmp.Or(err, fmt.Errorf("%v is exactly %g by Tarn, but has %g users", definition, size.Estimate, truth))
 			}
-			if all.add(size, truth); !size.Exact {
-				estimates.add(size, truth)
+			if a.all.add(size, truth); !size.Exact {
+				a.estimates.add(size, truth)
 			}
-			methods[size.Method]++
+			a.methods[size.Method]++
 		}
 		return nil
 	})
-	name := fmt.Sprintf("random trees (%d by sketch, %d by sample, %d by scan)", methods["sketch"], methods["sample"], methods["scan"])
-	return append(all.figures(name), estimates.figures("of them that are estimates")...), err
 }
