@@ -40,8 +40,9 @@ func smaller(name string, tarn int64, peerName string, peer int64, goal float64)
 	return f.aiming(goal, "at most %g%%", percent <= goal)
 }
 
-// under compares a size with a limit.
-func under(name string, tarn, limit int64) figure {
+// under compares a peak of memory with the limit that every part of Tarn has.
+func under(name string, tarn int64) figure {
+	const limit = 1e9
 	return figure{name: name, tarn: size(tarn), goal: "under " + size(limit), met: tarn < limit}
 }
 

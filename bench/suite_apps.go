@@ -195,7 +195,7 @@ func appsSuite(b *bench) ([]figure, error) {
 		slower("Cache on: a request moved by a day", many.moved, "a new one", many.fresh, 0.2),
 	}
 	if many.memory > 0 {
-		figures = append(figures, under("Peak memory of the server and its workers"+among, many.memory, 1e9))
+		figures = append(figures, under("Peak memory of the server and its workers"+among, many.memory))
 	}
 	return figures, err
 }

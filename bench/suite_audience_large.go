@@ -47,7 +47,7 @@ func largeAudienceSuite(b *bench) ([]figure, error) {
 	return []figure{
 		faster(name, elapsed, peer.name, peer.elapsed, 50),
 		slower(name, elapsed, "Tarn on a tenth", tenthTime, 1.5),
-		under("Peak memory, "+count(10*rows)+" events from a pipe", events.peakMemory, 1e9),
+		under("Peak memory, "+count(10*rows)+" events from a pipe", events.peakMemory),
 	}, err
 }
 

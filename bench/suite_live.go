@@ -55,7 +55,7 @@ func liveSuite(b *bench) ([]figure, error) {
 		{name: "Live events acknowledged, " + count(events) + " of 2.2 KB", tarn: count(int(rate)) + "/s", goal: "within 1% of " + count(liveRate) + "/s", met: rate >= 0.99*liveRate},
 		{name: "Until 99% of them are queryable", tarn: duration(slowest), goal: "at most 5 s", met: slowest <= 5*time.Second},
 		{name: "Median lag in the last quarter", tarn: duration(late), peer: "second quarter " + duration(early), goal: "at most 1 s more", met: late-early <= time.Second},
-		under("Peak memory of the server", peakMemory(state), 1e9),
+		under("Peak memory of the server", peakMemory(state)),
 	}, nil
 }
 

@@ -4,7 +4,6 @@ import "tarn/internal/sample"
 
 // memorySuite measures the peak resident memory of loads, however their rows are ordered.
 func memorySuite(b *bench) ([]figure, error) {
-	const limit = 1e9
 	events, auctions := b.scaled(eventRows), b.scaled(auctionRows)
 	var figures []figure
 	for _, c := range []struct {
@@ -22,7 +21,7 @@ func memorySuite(b *bench) ([]figure, error) {
 			return nil, err
 		}
 		name := "Peak memory, " + count(c.options.Rows) + " " + c.name + " (" + duration(loaded.loadTime) + ")"
-		figures = append(figures, under(name, loaded.peakMemory, limit))
+		figures = append(figures, under(name, loaded.peakMemory))
 	}
 	return figures, nil
 }
