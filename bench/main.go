@@ -46,13 +46,18 @@ var suites = []suite{
 }
 
 type runCommand struct {
-	Suites []string `arg:"" default:"${suites}" enum:"${suites}" help:"Any of ${enum}."`
+	Suites []string `arg:"" optional:"" help:"Any of ${suites}. The default is all."`
 	Scale  float64  `default:"1" help:"Multiplies the size of the inputs. The goals are set for 1."`
 	Runs   int      `default:"3" help:"Each time is the best of this many."`
 	Work   string   `type:"path" env:"TARN_BENCH_WORK" help:"Where inputs and peers are kept between runs (default: tarn-bench in the user's cache folder)."`
 }
 
 func (c *runCommand) Validate() error {
+	for _, name := range c.Suites {
+		if !slices.ContainsFunc(suites, func(s suite) bool { return s.name == name }) {
+			return fmt.Errorf("unknown suite %q", name)
+		}
+	}
 	if c.Scale <= 0 || c.Runs <= 0 {
 		return fmt.Errorf("--scale and --runs must be positive, not %g and %d", c.Scale, c.Runs)
 	}
@@ -67,7 +72,7 @@ func (c *runCommand) Run() error {
 	defer b.close()
 	printHeading(os.Stdout, c.Scale, c.Runs)
 	for _, s := range suites {
-		if !slices.Contains(c.Suites, s.name) {
+		if len(c.Suites) > 0 && !slices.Contains(c.Suites, s.name) {
 			continue
 		}
 		figures, err := s.run(b)
