@@ -67,6 +67,9 @@ func (j *job) planInputs(ctx context.Context, files []source.File) error {
 	return nil
 }
 
+// hasIDs says that an unchanged file may hold rows which were left out as repeats of rows that are now replaced.
+func (j *job) hasIDs() bool { return j.def != nil && j.def.Roles.ID != "" }
+
 func (j *job) replaced() map[string]bool {
 	paths := map[string]bool{}
 	for _, in := range j.inputs {
@@ -95,7 +98,7 @@ func (j *job) compare(in *input) (err error) {
 	switch {
 	case j.Mode == Replace && known.Path != "" && !continued && j.ledger.continued(known):
 		return fmt.Errorf("the earlier rows of %s now belong to a file that went on from it: pass --append, since --replace would lose them", in.file.Path)
-	case j.Mode == Replace && known.Path != "" && (!continued || known.Appended || known.Reading != j.reading):
+	case j.Mode == Replace && known.Path != "" && (!continued || known.Appended || known.Reading != j.reading || j.hasIDs()):
 		in.entry.Replaces = true
 	case whole == known.Identity && !known.Held:
 		in.sameAs = known.Path

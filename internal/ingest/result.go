@@ -78,6 +78,9 @@ func (j *job) describe(inputs []*input, layout *wrangle.Layout) *Result {
 	if r.Notes = fileNotes; len(fileNotes) > namedFiles {
 		r.Notes = append(r.Notes[:namedFiles], fmt.Sprintf("and %d more such notes", len(fileNotes)-namedFiles))
 	}
+	if replaced := len(replacedPaths(inputs)); j.hasIDs() && replaced > 0 && replaced < len(j.ledger.byPath) {
+		r.Notes = append(r.Notes, "rows of other files that repeated the replaced ones are not in the table: --replace on those files brings them in")
+	}
 	if layout != nil {
 		r.Notes = append(r.Notes, layout.Notes...)
 	}

@@ -51,7 +51,11 @@ func summarize(current *Table, change *Change, removed map[string]bool) (*table.
 			added -= f.Rows // those rows never were in the table
 			continue
 		}
-		count(f, &added, &dropped)
+		if f.Sequence == 0 && f.Origin().Last > 0 {
+			dropped -= f.Rows // they were only rewritten
+		} else {
+			count(f, &added, &dropped)
+		}
 		if !f.isDelete() {
 			records += f.Rows
 		}
