@@ -1,10 +1,9 @@
 package derive
 
 import (
-	"math"
-	"sync"
+	"context"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"tarn/internal/memo"
 )
 
 // indexCacheBytes bounds the footers and row-group keys that a reader keeps. Files never change, so none goes stale.
@@ -17,49 +16,12 @@ type indexKey struct {
 
 const footerGroup = -1
 
-type indexEntry struct {
-	load  sync.Once
-	value any
-	err   error
-	size  int // what the cache has counted for it
-}
+type indexCache = memo.Cache[indexKey]
 
-type indexCache struct {
-	mu      sync.Mutex
-	entries *simplelru.LRU[indexKey, *indexEntry]
-	size    int
-}
+func newIndexCache() *indexCache { return memo.New[indexKey](indexCacheBytes) }
 
-func newIndexCache() *indexCache {
-	c := &indexCache{}
-	// The limit is on bytes, not entries. Only a limit below 1 is an error.
-	c.entries, _ = simplelru.NewLRU(math.MaxInt, func(_ indexKey, e *indexEntry) { c.size -= e.size })
-	return c
-}
-
-// cached loads a value once, however many ask for it at the same time. It keeps no errors.
+// cached waits for a load that is under way, since each is one short read.
 func cached[T any](c *indexCache, key indexKey, load func() (value T, size int, err error)) (T, error) {
-	c.mu.Lock()
-	e, ok := c.entries.Get(key)
-	if !ok {
-		e = &indexEntry{}
-		c.entries.Add(key, e)
-	}
-	c.mu.Unlock()
-	e.load.Do(func() {
-		var size int
-		e.value, size, e.err = load()
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		if now, _ := c.entries.Peek(key); now != e {
-			return
-		}
-		if e.size, c.size = size, c.size+size; e.err != nil {
-			c.entries.Remove(key)
-		}
-		for c.size > indexCacheBytes {
-			c.entries.RemoveOldest()
-		}
-	})
-	return e.value.(T), e.err
+	value, _, err := memo.Get(context.Background(), c, key, load)
+	return value, err
 }
