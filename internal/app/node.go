@@ -116,14 +116,7 @@ func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []ta
 	case QueryRole:
 		n.Workers = n.newWorkers(worker, n.settings.Query)
 	case JobsRole:
-		n.upkeep = jobs.New(n.lake, n.engine)
-		n.upkeep.When("sources", n.anySourceDue, n.pollDue)
-		n.upkeep.Busy = func() bool { return n.pipeline != nil && n.pipeline.live.Behind() }
-		tasks = append(tasks, func(ctx context.Context) {
-			if err := n.upkeep.Run(ctx); err != nil {
-				slog.Error("upkeep has stopped", "error", err)
-			}
-		})
+		return n.startJobs()
 	}
 	return tasks, nil
 }

@@ -81,7 +81,7 @@ func oneCommit(merges [][]*lake.File) [][]*lake.File {
 	return merges
 }
 
-func (c *compactor) wanted(ctx context.Context, t *lake.Table, _ *progress, now time.Time) (bool, error) {
+func (c *compactor) wanted(ctx context.Context, t *lake.Table, _ Last, now time.Time) (bool, error) {
 	merges, err := c.plan(ctx, t, lake.Compaction{Now: now})
 	return len(merges) > 0 || t.Unsettled() && t.Quiet(now), err
 }

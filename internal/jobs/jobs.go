@@ -19,15 +19,8 @@ const longestPause = 10 * time.Minute
 
 // duty is one kind of work: for each table that wants it, or else for the lake.
 type duty struct {
-	name string
-	// every is how often the reconciler looks.
-	every time.Duration
-	// Heavy duties run one at a time, and wait while the process is busy.
-	heavy bool
-
-	wanted func(ctx context.Context, t *lake.Table, last *progress, now time.Time) (bool, error)
-	work   func(ctx context.Context, t *lake.Table, now time.Time) error
-	run    func(ctx context.Context, now time.Time) error
+	Duty
+	run func(ctx context.Context, now time.Time) error
 	// ready, if set, spares the queue the runs that would find nothing to do.
 	ready func(ctx context.Context) (bool, error)
 }
@@ -40,14 +33,12 @@ type target struct {
 
 // progress is how far a target has come.
 type progress struct {
-	snapshot   int64 // the state of the table that its last success started from
-	done, next time.Time
-	queued     bool
-	failures   int // in a row
-	status     Status
+	Last
+	next     time.Time
+	queued   bool
+	failures int // in a row
+	status   Status
 }
-
-func (p *progress) behind(t *lake.Table) bool { return p.snapshot != t.SnapshotID }
 
 // Status describes a duty's runs for one table, or for the lake, since the process started.
 type Status struct {
@@ -76,13 +67,13 @@ type Scheduler struct {
 // New returns a scheduler with the lake's own duties.
 func New(l *lake.Lake, eng *engine.Engine) *Scheduler {
 	s := &Scheduler{lake: l, engine: eng, compactor: newCompactor(l, serverMemory), progress: map[target]*progress{}}
-	s.duties = s.upkeep()
+	s.addUpkeep()
 	return s
 }
 
 // Every adds a task, before Run. It runs at the start and then at that interval, never beside itself.
 func (s *Scheduler) Every(name string, interval time.Duration, run func(context.Context) error) {
-	s.duties = append(s.duties, &duty{name: name, every: interval, run: func(ctx context.Context, _ time.Time) error { return run(ctx) }})
+	s.duties = append(s.duties, &duty{Duty: Duty{Name: name, Every: interval}, run: func(ctx context.Context, _ time.Time) error { return run(ctx) }})
 }
 
 // When adds a task, before Run, that runs whenever ready says so. That is asked about once a second.
@@ -117,7 +108,7 @@ func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(tar
 	tables, err := s.lake.Tables(ctx)
 	problems := []error{err}
 	for _, d := range s.duties {
-		if d.heavy && s.Busy != nil && s.Busy() {
+		if d.Heavy && s.Busy != nil && s.Busy() {
 			continue
 		}
 		names := tables
@@ -125,7 +116,7 @@ func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(tar
 			names = []string{""}
 		}
 		for _, name := range names {
-			job := target{d.name, name}
+			job := target{d.Name, name}
 			due, err := s.due(ctx, d, job, now)
 			if err != nil {
 				s.finish(job, now, 0, err)
@@ -145,7 +136,7 @@ func (s *Scheduler) due(ctx context.Context, d *duty, job target, now time.Time)
 	var last progress
 	s.update(job, func(p *progress) {
 		if last = *p; !now.Before(p.next) {
-			p.next = now.Add(d.every)
+			p.next = now.Add(d.Every)
 		}
 	})
 	if waits := last.queued || now.Before(last.next); !waits && d.ready != nil {
@@ -157,11 +148,11 @@ func (s *Scheduler) due(ctx context.Context, d *duty, job target, now time.Time)
 	if t == nil {
 		return false, err
 	}
-	return d.wanted(ctx, t, &last, now)
+	return d.Wanted(ctx, t, last.Last, now)
 }
 
 func (s *Scheduler) duty(name string) *duty {
-	return s.duties[slices.IndexFunc(s.duties, func(d *duty) bool { return d.name == name })]
+	return s.duties[slices.IndexFunc(s.duties, func(d *duty) bool { return d.Name == name })]
 }
 
 func (s *Scheduler) work(ctx context.Context, job target, now time.Time) (err error) {
@@ -182,15 +173,15 @@ func (s *Scheduler) work(ctx context.Context, job target, now time.Time) (err er
 		return err
 	}
 	snapshot = t.SnapshotID
-	return d.work(ctx, t, now)
+	return d.Work(ctx, t, now)
 }
 
 func (s *Scheduler) finish(job target, now time.Time, snapshot int64, err error) {
-	every := s.duty(job.Duty).every
+	every := s.duty(job.Duty).Every
 	s.update(job, func(p *progress) {
 		p.queued, p.status.Runs, p.status.Error = false, p.status.Runs+1, ""
 		if err == nil {
-			p.snapshot, p.done, p.failures = snapshot, now, 0
+			p.Last, p.failures = Last{snapshot, now}, 0
 			return
 		}
 		p.failures, p.status.Failures, p.status.Error = p.failures+1, p.status.Failures+1, err.Error()

@@ -44,7 +44,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	for ctx.Err() == nil {
 		err := s.reconcile(ctx, time.Now(), func(job target, d *duty) error {
 			options := &river.InsertOpts{Queue: lightQueue}
-			if d.heavy {
+			if d.Heavy {
 				options.Queue = heavyQueue
 			}
 			_, err := client.Insert(ctx, job, options)

@@ -1,0 +1,28 @@
+package app
+
+import (
+	"context"
+	"log/slog"
+
+	"tarn/internal/jobs"
+)
+
+// duties are what features have registered with addDuty.
+var duties []func(*Node) jobs.Duty
+
+// addDuty gives every node with the jobs role a duty. A feature calls it from an init function.
+func addDuty(duty func(*Node) jobs.Duty) { duties = append(duties, duty) }
+
+func (n *Node) startJobs() ([]task, error) {
+	n.upkeep = jobs.New(n.lake, n.engine)
+	n.upkeep.When("sources", n.anySourceDue, n.pollDue)
+	for _, duty := range duties {
+		n.upkeep.Add(duty(n))
+	}
+	n.upkeep.Busy = func() bool { return n.pipeline != nil && n.pipeline.live.Behind() }
+	return []task{func(ctx context.Context) {
+		if err := n.upkeep.Run(ctx); err != nil {
+			slog.Error("upkeep has stopped", "error", err)
+		}
+	}}, nil
+}
