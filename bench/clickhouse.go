@@ -17,11 +17,15 @@ import (
 // clickHouse returns an empty ClickHouse, which replaces the one before it.
 // Its tables last from one call to the next.
 func (b *bench) clickHouse() (engine, error) {
-	script, err := b.installClickHouse()
+	data, err := b.fresh("clickhouse")
 	if err != nil {
 		return nil, err
 	}
-	data, err := b.fresh("clickhouse")
+	return b.clickHouseIn(data)
+}
+
+func (b *bench) clickHouseIn(data string) (engine, error) {
+	script, err := b.installClickHouse()
 	return func(statements ...string) ([]peer.Result, error) {
 		return converse(exec.Command("node", script, data), statements)
 	}, err

@@ -54,19 +54,25 @@ func (b *bench) fresh(name string) (string, error) {
 
 func (b *bench) scaled(rows int) int { return max(1, int(float64(rows)*b.scale)) }
 
+// inputName follows the options and a taste of the output, so a changed generator misses what is kept.
+func inputName(kind string, o sample.Options) (string, error) {
+	taste, hash := o, crc32.NewIEEE()
+	taste.Rows = 1000
+	err := generators[kind](hash, taste)
+	return fmt.Sprintf("%s-%d-%x", kind, o.Rows, hash.Sum(nil)), err
+}
+
 // input returns a file of sample data, generating it if no earlier run did.
 func (b *bench) input(kind string, o sample.Options) (string, error) {
-	// The name follows the options and a taste of the output, so a changed generator misses the cache.
-	generate, taste, hash := generators[kind], o, crc32.NewIEEE()
-	taste.Rows = 1000
-	if err := generate(hash, taste); err != nil {
+	name, err := inputName(kind, o)
+	if err != nil {
 		return "", err
 	}
 	extension := "jsonl"
 	if strings.HasSuffix(kind, "-csv") {
 		extension = "csv"
 	}
-	name := fmt.Sprintf("%s-%d-%x.%s", kind, o.Rows, hash.Sum(nil), extension)
+	name += "." + extension
 	path := filepath.Join(b.work, name)
 	if _, err := os.Stat(path); err == nil {
 		return path, nil
@@ -77,7 +83,7 @@ func (b *bench) input(kind string, o sample.Options) (string, error) {
 		return "", err
 	}
 	// Syncing keeps the write-back out of the first measurement.
-	if err := errors.Join(generate(partial, o), partial.Sync(), partial.Close()); err != nil {
+	if err := errors.Join(generators[kind](partial, o), partial.Sync(), partial.Close()); err != nil {
 		return "", err
 	}
 	return path, os.Rename(partial.Name(), path)

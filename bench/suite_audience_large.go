@@ -1,10 +1,7 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"log"
 	"path/filepath"
 	"strings"
 
@@ -57,18 +54,5 @@ func (b *bench) streamEvents(o sample.Options) (t *table, err error) {
 	if t.lake, err = b.fresh("lake"); err != nil {
 		return nil, err
 	}
-	cmd, err := b.command("cmd/tarn", "load", t.name, "-", "--index", strings.Join(sample.EventAttributes, ","), "--lake", t.lake, "--format", "json")
-	if err != nil {
-		return nil, err
-	}
-	log.Printf("Tarn loads %s events as they are generated", count(o.Rows))
-	events, out := io.Pipe()
-	go func() { out.CloseWithError(sample.Events(out, o)) }()
-	cmd.Stdin = events
-	var loaded struct{ Rows int }
-	used, err := run(cmd, &loaded)
-	if t.peakMemory = used.peakMemory; err == nil && loaded.Rows != o.Rows {
-		err = fmt.Errorf("%d rows were loaded of %d", loaded.Rows, o.Rows)
-	}
-	return t, errors.Join(err, events.Close())
+	return t, t.stream("events", o, "--index", strings.Join(sample.EventAttributes, ","))
 }
