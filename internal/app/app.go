@@ -24,10 +24,14 @@ type App struct {
 }
 
 // Open opens the lake in dir. If there is none, it makes nothing and has no tables.
-func Open(ctx context.Context, dir string) (*App, error) { return assemble(lake.Open(ctx, dir)) }
+func Open(ctx context.Context, dir string, options ...lake.Option) (*App, error) {
+	return assemble(lake.Open(ctx, dir, options...))
+}
 
 // Create opens the lake in dir, and makes it first if there is none.
-func Create(ctx context.Context, dir string) (*App, error) { return assemble(lake.Create(ctx, dir)) }
+func Create(ctx context.Context, dir string, options ...lake.Option) (*App, error) {
+	return assemble(lake.Create(ctx, dir, options...))
+}
 
 func assemble(l *lake.Lake, err error) (*App, error) {
 	if err != nil {

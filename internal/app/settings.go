@@ -11,10 +11,13 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"tarn/internal/lake"
 )
 
 // Settings are those of a serving process, as tarn.yaml has them.
 type Settings struct {
+	lake.Services
 	Listen string `yaml:"listen"`
 	TLS    struct {
 		Cert string `yaml:"cert"`

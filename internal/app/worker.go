@@ -22,6 +22,7 @@ const spillShare = 4
 // A briefing is the first thing that a worker reads.
 type briefing struct {
 	Lake, Scratch string
+	Services      lake.Services
 	Limits        QueryLimits
 }
 
@@ -47,7 +48,7 @@ func Work(in io.Reader, out io.Writer) error {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	go watchMemory(ctx, int64(b.Limits.Memory))
-	l, err := lake.Open(ctx, b.Lake)
+	l, err := lake.Open(ctx, b.Lake, lake.With(b.Services))
 	if err != nil {
 		return err
 	}

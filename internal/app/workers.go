@@ -48,7 +48,7 @@ type worker struct {
 func (a *App) newWorkers(command []string, limits QueryLimits) *Workers {
 	w := &Workers{
 		command: command, turns: make(chan struct{}, limits.Concurrency),
-		briefing: briefing{Lake: a.lake.Path(""), Scratch: a.lake.ScratchDir(), Limits: limits},
+		briefing: briefing{Lake: a.lake.Path(""), Scratch: a.lake.ScratchDir(), Services: a.lake.Services(), Limits: limits},
 	}
 	w.alive, w.stop = context.WithCancel(context.Background())
 	// A process takes far longer to start than an audience to size, so one is ready before the first request.

@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"tarn/internal/app"
+	"tarn/internal/lake"
 	"tarn/internal/query/output"
 	"tarn/internal/schema"
 )
@@ -33,6 +34,8 @@ type globals struct {
 	Config   string        `help:"Process settings. The default is ./tarn.yaml, if there is one." placeholder:"FILE"`
 	Format   output.Format `help:"Format of the result: table, json or csv." enum:"table,json,csv" default:"table"`
 	Timezone string        `help:"Zone of calendar days, such as Europe/Oslo. A new table keeps it." placeholder:"ZONE"`
+
+	services lake.Services
 }
 
 type commands struct {
@@ -76,7 +79,7 @@ func Run(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills
 	command.BindTo(ctx, (*context.Context)(nil))
-	if err = checkConfig(c.Config); err == nil {
+	if c.services, err = readServices(c.Config); err == nil {
 		err = command.Run(&c.globals)
 	}
 	switch {
@@ -93,8 +96,8 @@ func Run(args []string) int {
 }
 
 // with runs use on the lake, as open gives it.
-func (g *globals) with(ctx context.Context, open func(context.Context, string) (*app.App, error), use func(*app.App) error) error {
-	a, err := open(ctx, g.Lake)
+func (g *globals) with(ctx context.Context, open func(context.Context, string, ...lake.Option) (*app.App, error), use func(*app.App) error) error {
+	a, err := open(ctx, g.Lake, lake.With(g.services))
 	if err != nil {
 		return fmt.Errorf("open the lake in %s: %w", g.Lake, err)
 	}

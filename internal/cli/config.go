@@ -15,13 +15,21 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"tarn/internal/app"
+	"tarn/internal/lake"
 	"tarn/internal/schema"
 )
 
-// checkConfig refuses unknown settings, for every command: to pass over one, such as where to store data, would be
-// worse. It reads no values, so only a server needs the secrets in its environment.
-func checkConfig(path string) error {
-	return readConfig(path, func(*yaml.Node, reflect.Value) error { return nil }, new(app.Settings))
+// readServices gives the settings that every command needs. It refuses unknown ones too: to pass over one, such as where
+// to store data, would be worse. It reads no other values, so only a server needs their secrets in its environment.
+func readServices(path string) (lake.Services, error) {
+	var settings app.Settings
+	err := readConfig(path, func(n *yaml.Node, target reflect.Value) error {
+		if target.Addr().Interface() != &settings.Database {
+			return nil
+		}
+		return setValue(n, target)
+	}, &settings)
+	return settings.Services, err
 }
 
 // readSettings gives the defaults, changed by the file.

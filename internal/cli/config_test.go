@@ -29,7 +29,8 @@ webhooks:
     events: purchase
     where: {properties.seats: 3}
 `)
-	require.NoError(t, checkConfig(path), "other commands need no secrets")
+	_, err := readServices(path)
+	require.NoError(t, err, "other commands need no secrets")
 	t.Setenv("TURNS", "2")
 	t.Setenv("SECRET", `a: "b" # c`)
 	settings, err := readSettings(path)

@@ -6,14 +6,11 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
-	sqlcatalog "github.com/apache/iceberg-go/catalog/sql"
 
 	"tarn/internal/schema"
 	"tarn/internal/state"
@@ -21,10 +18,9 @@ import (
 )
 
 const (
-	databaseName = "tarn.db"
-	catalogName  = "tarn"
-	namespace    = "tarn"
-	tablesDir    = "tables"
+	catalogName = "tarn"
+	namespace   = "tarn"
+	tablesDir   = "tables"
 )
 
 // Lake is a folder of tables. It is safe for concurrent use, also beside other processes.
@@ -33,54 +29,11 @@ type Lake struct {
 	store storage.Store
 	db    *state.DB // nil while the folder holds no lake
 
+	services Services
+
 	catalog func() (catalog.Catalog, error)
 	cache   sync.Map // table name to the *Table last read
 	commits sync.Map // table name to a *sync.Mutex, so that this process does not race itself
-}
-
-// Open opens the lake in dir. Where there is none it makes nothing, and the result has no tables.
-func Open(ctx context.Context, dir string) (*Lake, error) {
-	disk, err := storage.NewDisk(dir)
-	if err != nil {
-		return nil, err
-	}
-	l := &Lake{disk: disk, store: disk}
-	if l.db, err = state.Open(ctx, disk.Path(databaseName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	l.catalog = sync.OnceValues(func() (catalog.Catalog, error) {
-		if l.db == nil {
-			return nil, fmt.Errorf("there is no lake in %s", disk.Path(""))
-		}
-		return sqlcatalog.NewCatalog(catalogName, l.db.DB, sqlcatalog.SQLite,
-			iceberg.Properties{"init_catalog_tables": "false", lakeProperty: l.register()})
-	})
-	return l, nil
-}
-
-// Create opens the lake in dir, and makes it first if there is none.
-func Create(ctx context.Context, dir string) (*Lake, error) {
-	l, err := Open(ctx, dir)
-	if err != nil {
-		return nil, err
-	}
-	if l.db != nil {
-		return l, l.disk.MakeDir(storage.ScratchDir)
-	}
-	if err := l.disk.MakeDir(tablesDir); err != nil {
-		return nil, fmt.Errorf("make the lake: %w", err)
-	}
-	err = state.Create(ctx, l.disk.Path(databaseName), func(db *sql.DB) error {
-		c, err := sqlcatalog.NewCatalog(catalogName, db, sqlcatalog.SQLite, nil)
-		if err != nil {
-			return err
-		}
-		return c.CreateNamespace(ctx, []string{namespace}, nil)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return Create(ctx, dir) // making the scratch folder syncs the database's name too
 }
 
 // Close closes the database.

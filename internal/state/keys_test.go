@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -17,7 +16,7 @@ import (
 
 func keyDB(t *testing.T) *DB {
 	path := filepath.Join(t.TempDir(), "state.db")
-	require.NoError(t, Create(t.Context(), path, func(*sql.DB) error { return nil }))
+	require.NoError(t, Create(t.Context(), path, func(*DB) error { return nil }))
 	db, err := Open(t.Context(), path)
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })

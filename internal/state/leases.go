@@ -102,7 +102,7 @@ func (db *DB) Condemn(ctx context.Context, unreferenced []string, brief func(str
 	return due, tx.Commit()
 }
 
-func takeUnreferenced(ctx context.Context, tx *sql.Tx) (known map[string]int64, err error) {
+func takeUnreferenced(ctx context.Context, tx *Tx) (known map[string]int64, err error) {
 	rows, err := tx.QueryContext(ctx, `DELETE FROM tarn_unreferenced RETURNING name, since`)
 	if err != nil {
 		return nil, err

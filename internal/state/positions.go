@@ -19,7 +19,7 @@ func (db *DB) Ingested(ctx context.Context, partition string) (position string, 
 // SetIngested moves that position, but never back.
 func (db *DB) SetIngested(ctx context.Context, partition, position string) error {
 	_, err := db.ExecContext(ctx, `INSERT INTO tarn_ingested VALUES (?, ?)
-		ON CONFLICT (stream_partition) DO UPDATE SET position = excluded.position WHERE excluded.position > position`, partition, position)
+		ON CONFLICT (stream_partition) DO UPDATE SET position = excluded.position WHERE excluded.position > tarn_ingested.position`, partition, position)
 	return err
 }
 

@@ -1,7 +1,6 @@
 package testenv
 
 import (
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,12 +15,7 @@ const S3Secret = "dummy-secret-key"
 func MinIO(t *testing.T) string {
 	t.Helper()
 	program := Need(t, "TARN_MINIO")
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := free.Addr().String()
-	free.Close()
+	address := freeAddress(t)
 	server := exec.CommandContext(t.Context(), program, "server", "--quiet", "--address", address, t.TempDir())
 	server.Env = append(os.Environ(), "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_CALLHOME_ENABLE=off",
 		"MINIO_ROOT_USER=dummy", "MINIO_ROOT_PASSWORD="+S3Secret)

@@ -3,7 +3,6 @@ package sdk_test
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -36,7 +35,7 @@ type collector struct {
 func start(t *testing.T) collector {
 	ctx, dir := t.Context(), t.TempDir()
 	path := filepath.Join(dir, "state.db")
-	require.NoError(t, state.Create(ctx, path, func(*sql.DB) error { return nil }))
+	require.NoError(t, state.Create(ctx, path, func(*state.DB) error { return nil }))
 	db, err := state.Open(ctx, path)
 	require.NoError(t, err)
 	keys, err := state.NewKeyring(ctx, db.Keys)

@@ -1,0 +1,107 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+// The keys of Tarn's advisory locks.
+const (
+	transactionLock = 0x7461726e_01
+	tablesLock      = 0x7461726e_02
+)
+
+const (
+	connectTimeout  = 10 * time.Second
+	idleConnections = 4
+	undefinedTable  = "42P01"
+)
+
+func connectPostgres(ctx context.Context, url string) (*DB, error) {
+	config, err := pgx.ParseConfig(url)
+	if err != nil || !strings.HasPrefix(url, "postgres") {
+		// The library's error quotes the URL, and cannot always find the password in a malformed one.
+		return nil, errors.New("database must be a URL such as postgres://user:password@host:5432/name")
+	}
+	if config.ConnectTimeout == 0 {
+		config.ConnectTimeout = connectTimeout
+	}
+	db := &DB{stdlib.OpenDB(*config), PostgreSQL}
+	db.SetMaxIdleConns(idleConnections)
+	db.SetConnMaxIdleTime(time.Minute)
+	if err := db.PingContext(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("database: %w", err), db.Close())
+	}
+	return db, nil
+}
+
+// changeTables runs change while no other process may make tables, since two that make the same one collide.
+func (db *DB) changeTables(ctx context.Context, change func() error) error {
+	lock, err := db.DB.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Rollback() }()
+	if _, err := lock.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, tablesLock); err != nil {
+		return err
+	}
+	return change()
+}
+
+// root is the lake that the database belongs to. If there is none, the error is fs.ErrNotExist.
+func (db *DB) root(ctx context.Context) (root string, err error) {
+	err = db.QueryRowContext(ctx, `SELECT root FROM tarn_root, tarn_lake`).Scan(&root)
+	if failure, ok := errors.AsType[*pgconn.PgError](err); errors.Is(err, sql.ErrNoRows) || ok && failure.Code == undefinedTable {
+		return "", fs.ErrNotExist
+	}
+	return root, err
+}
+
+// OpenPostgres opens the database of the lake at root. If it holds no lake, the error wraps fs.ErrNotExist.
+// It refuses that of another lake, whose sweep would take this one's files for unused.
+func OpenPostgres(ctx context.Context, url, root string) (*DB, error) {
+	db, err := connectPostgres(ctx, url)
+	if err != nil {
+		return nil, err
+	}
+	owner, err := db.root(ctx)
+	if err == nil && owner != root {
+		err = fmt.Errorf("the database belongs to the lake in %s", owner)
+	}
+	if err == nil {
+		err = db.changeTables(ctx, func() error { return db.admit(ctx, "the database") })
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
+}
+
+// CreatePostgres gives a database to the lake at root, unless it holds a lake. After a crash, setup may run again.
+func CreatePostgres(ctx context.Context, url, root string, setup Setup) error {
+	db, err := connectPostgres(ctx, url)
+	if err != nil {
+		return err
+	}
+	return errors.Join(db.changeTables(ctx, func() error {
+		if _, err := db.root(ctx); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if _, err := db.ExecContext(ctx, `DROP TABLE IF EXISTS tarn_root; CREATE TABLE tarn_root (root TEXT NOT NULL)`); err != nil {
+			return fmt.Errorf("database: %w", err)
+		}
+		if _, err := db.ExecContext(ctx, `INSERT INTO tarn_root VALUES (?)`, root); err != nil {
+			return err
+		}
+		return db.fill(ctx, setup)
+	}), db.Close())
+}
