@@ -27,7 +27,8 @@ type Group struct {
 
 // Chunk is one column of a row group.
 type Chunk struct {
-	Nulls int64
+	FieldID int
+	Nulls   int64
 	// Low and High bound the values, if there are any.
 	Low, High []byte
 
@@ -76,7 +77,7 @@ func ReadGroups(file io.ReaderAt, size int64) ([]Group, error) {
 				return nil, errUnreadable
 			}
 			groups[g].Chunks[i] = Chunk{
-				Nulls: m.Statistics.NullCount, Low: m.Statistics.MinValue, High: m.Statistics.MaxValue,
+				FieldID: int(meta.Schema[i+1].FieldID), Nulls: m.Statistics.NullCount, Low: m.Statistics.MinValue, High: m.Statistics.MaxValue,
 				rows: int(group.NumRows), text: m.Type == format.ByteArray, nulls: meta.Schema[i+1].RepetitionType.V == format.Optional,
 				bytes: extent{start, m.TotalCompressedSize}, index: extent{c.OffsetIndexOffset, int64(c.OffsetIndexLength)},
 			}

@@ -18,6 +18,8 @@ const (
 	idsDir      = "ids"
 	idRunFormat = "%16s-%16s-%d-%d.ids"
 	idDraft     = ".draft"
+	// idVersion changes with the way in which entries are made.
+	idVersion = 2
 	// restoredProperty changes when rows come back under old commits' numbers. That starts a new epoch.
 	restoredProperty = "tarn.restored"
 
@@ -34,7 +36,7 @@ type idRun struct {
 
 func idDraftName(table string) string { return path.Join(idsDir, table, uniqueName()+idDraft) }
 
-func (t *Table) idEpoch() string { return shortHash(t.UUID, t.Properties[restoredProperty]) }
+func (t *Table) idEpoch() string { return shortHash(idVersion, t.UUID, t.Properties[restoredProperty]) }
 
 func (t *Table) idRunName(kind string, first, last int64) string {
 	return path.Join(idsDir, t.Name, fmt.Sprintf(idRunFormat, t.idEpoch(), kind, first, last))

@@ -79,19 +79,12 @@ func (t *Table) IDs(ctx context.Context, eng *engine.Engine, key Key) (*IDSet, e
 	if t.Def.Roles.Time != "" {
 		when = "epoch_us(" + engine.Ident(t.Def.Roles.Time) + ")"
 	}
-	query := fmt.Sprintf("SELECT hash(%s), %s FROM (%s) WHERE %s ORDER BY 1",
-		strings.Join(key.Values(), ", "), when, t.Relation(t.Files, RelationOptions{}), key.Present())
-	return s, eng.WithSession(ctx, "", func(session *engine.Session) error {
-		// Another version of the engine may hash in another way.
-		var version string
-		err := session.Query(ctx, "SELECT version()", func(rows *sql.Rows) error {
-			rows.Next()
-			return rows.Scan(&version)
-		})
-		if err != nil {
+	query := fmt.Sprintf("SELECT %s, %s FROM (%s) WHERE %s ORDER BY 1",
+		key.hash(), when, t.Relation(t.Files, RelationOptions{}), key.Present())
+	return s, eng.WithSession(ctx, "", func(session *engine.Session) (err error) {
+		if s.kind, err = idKind(ctx, session, t.Def, key); err != nil {
 			return err
 		}
-		s.kind = shortHash(version, key, when)
 		return writeRun(t.lake.store, s.name, func(add func(idEntry)) error {
 			return session.Query(ctx, query, func(rows *sql.Rows) error { return s.scan(rows, add) })
 		})
@@ -161,7 +154,7 @@ func (s *IDSet) catchUp(ctx context.Context, eng *engine.Engine, t *Table, since
 		if s.first = 1; len(runs) > 0 {
 			s.first = runs[len(runs)-1].last + 1
 		}
-		missing := slices.DeleteFunc(slices.Clone(t.Files), func(f *File) bool { return f.Sequence < s.first || f.Origin().Last < s.first })
+		missing := slices.DeleteFunc(slices.Clone(t.Files), func(f *File) bool { return f.indexedBy(s.first - 1) })
 		if len(missing) > 0 {
 			if err := s.addMissing(ctx, eng, t, missing); err != nil {
 				return nil, err

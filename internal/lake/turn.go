@@ -19,6 +19,10 @@ type Turn struct {
 	lock  io.Closer
 }
 
+// Rewrites, after a table's name, names the turn of work that replaces stored rows. Amendments and compaction take it
+// before they plan, so that neither keeps voiding the other's files. Ingestion does not wait for it.
+const Rewrites = ".rewrites"
+
 // Turn is a table's turn, not yet taken.
 func (l *Lake) Turn(table string) *Turn { return &Turn{lake: l, table: table} }
 
