@@ -248,12 +248,20 @@ func (l *Listing) add(f File) {
 	}
 }
 
+// Hidden reports whether readers of a folder pass over a file in it, by its path below that folder.
+func Hidden(path string) bool {
+	return slices.ContainsFunc(strings.Split(path, "/"), hidden) || cannotBeData(path)
+}
+
 // hidden names are taken only when they are spelled out.
 func hidden(name string) bool { return strings.HasPrefix(name, ".") || isMarker(name) }
 
+// ExportFolder holds what an export keeps beside its rows.
+const ExportFolder = "_tarn"
+
 // isMarker knows what Hadoop, Spark and their kin leave beside their output.
 func isMarker(name string) bool {
-	return slices.ContainsFunc([]string{"_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_started_", "_committed_", "_spark_metadata", "__MACOSX"},
+	return slices.ContainsFunc([]string{"_SUCCESS", "_metadata", "_common_metadata", "_temporary", "_started_", "_committed_", "_spark_metadata", "__MACOSX", ExportFolder},
 		func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 

@@ -45,19 +45,44 @@ type bucket struct {
 	name   string
 }
 
-func connect(ctx context.Context, name string) (*bucket, error) {
+// AWSSettings are those of the usual chain, with credentials that were found.
+func AWSSettings(ctx context.Context) (aws.Config, error) {
 	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.MaxIdleConnsPerHost, t.ResponseHeaderTimeout = 2*Requests, patience
 	})
 	settings, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(transport))
 	if err != nil {
-		return nil, fmt.Errorf("read the AWS settings: %w", err)
+		return settings, fmt.Errorf("read the AWS settings: %w", err)
 	}
 	if _, err := settings.Credentials.Retrieve(ctx); err != nil {
 		if _, ok := errors.AsType[*processcreds.ProviderError](err); ok {
 			err = errors.New("credential_process failed") // the SDK would quote its output
 		}
-		return nil, fmt.Errorf("found no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (%w)", err)
+		return settings, fmt.Errorf("found no AWS credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE (%w)", err)
+	}
+	return settings, nil
+}
+
+// IsS3 reports whether a path is an s3:// URL.
+func IsS3(path string) bool { return strings.HasPrefix(path, s3Scheme) }
+
+// ConnectS3 gives a client for the bucket of an s3:// URL, in that bucket's region.
+func ConnectS3(ctx context.Context, url string) (client *s3.Client, bucket, key string, err error) {
+	if err := CheckPath(url); err != nil {
+		return nil, "", "", err
+	}
+	bucket, key, _ = splitURL(url)
+	b, err := connect(ctx, bucket)
+	if err != nil {
+		return nil, "", "", err
+	}
+	return b.client, bucket, key, nil
+}
+
+func connect(ctx context.Context, name string) (*bucket, error) {
+	settings, err := AWSSettings(ctx)
+	if err != nil {
+		return nil, err
 	}
 	b := &bucket{ctx: ctx, name: name, client: s3.NewFromConfig(settings, func(o *s3.Options) {
 		o.UsePathStyle, o.DisableLogOutputChecksumValidationSkipped = o.BaseEndpoint != nil, true
