@@ -2,8 +2,6 @@ package jobs
 
 import (
 	"context"
-	"strings"
-	"sync"
 	"time"
 
 	"tarn/internal/derive"
@@ -12,40 +10,22 @@ import (
 	"tarn/internal/schema"
 )
 
+// A merge reads this much at most, so files grow to between half of it and all of it.
 const (
-	// A server's merges must fit beside ingestion, and a command's have the process to themselves.
-	serverMemory, commandMemory = 256 << 20, 1 << 30
-	// memoryPerByte is the engine's memory for each byte of Parquet that it sorts. It spills, but not enough for wide rows.
-	memoryPerByte = 12
-	mergeRows     = 1 << 20
-	// mostHalvings is how far a table's merges may shrink.
-	mostHalvings = 8
+	mergeBytes = 128 << 20
+	mergeRows  = 1 << 24
 )
 
-// compactor merges files within a bound on memory.
+// compactor merges small files, and rewrites those of an earlier layout.
 type compactor struct {
-	lake   *lake.Lake
-	engine *engine.Engine
-	memory int64
-	// halvings count, by table, the merges that did not fit: a file's size says little about rows that compress well.
-	halvings sync.Map
-}
-
-func newCompactor(l *lake.Lake, memory int64) *compactor {
-	return &compactor{lake: l, engine: engine.NewBounded(l.ScratchDir(), memory, 1), memory: memory}
-}
-
-func (c *compactor) halved(t *lake.Table) int {
-	stored, _ := c.halvings.Load(t.UUID)
-	times, _ := stored.(int)
-	return times
+	lake *lake.Lake
 }
 
 func (c *compactor) plan(ctx context.Context, t *lake.Table, how lake.Compaction) (_ [][]*lake.File, err error) {
 	if derived(t.Name) {
 		return nil, nil
 	}
-	how.Rows, how.Bytes = mergeRows>>c.halved(t), c.memory/memoryPerByte
+	how.Rows, how.Bytes = mergeRows, mergeBytes
 	if how.Watermarks, err = derive.Watermarks(ctx, c.lake, t); err != nil {
 		return nil, err
 	}
@@ -58,11 +38,7 @@ func (c *compactor) merge(ctx context.Context, t *lake.Table, how lake.Compactio
 	if len(merges) == 0 {
 		return false, err
 	}
-	_, err = t.Compact(ctx, c.engine, oneCommit(merges))
-	if err != nil && strings.Contains(err.Error(), "Out of Memory") && len(merges[0]) > 1 && c.halved(t) < mostHalvings {
-		c.halvings.Store(t.UUID, c.halved(t)+1)
-		return true, nil
-	}
+	_, err = t.Compact(ctx, oneCommit(merges))
 	return true, err
 }
 
@@ -107,8 +83,7 @@ func Compact(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string
 	if err != nil {
 		return err
 	}
-	c, how := newCompactor(l, commandMemory), lake.Compaction{Through: t.Sequence()}
-	defer c.engine.Close()
+	c, how := &compactor{lake: l}, lake.Compaction{Through: t.Sequence()}
 	for worked := true; worked; {
 		if worked, err = c.merge(ctx, t, how); err != nil {
 			return err

@@ -66,7 +66,7 @@ type Scheduler struct {
 
 // New returns a scheduler with the lake's own duties.
 func New(l *lake.Lake, eng *engine.Engine) *Scheduler {
-	s := &Scheduler{lake: l, engine: eng, compactor: newCompactor(l, serverMemory), progress: map[target]*progress{}}
+	s := &Scheduler{lake: l, engine: eng, compactor: &compactor{lake: l}, progress: map[target]*progress{}}
 	s.addUpkeep()
 	return s
 }
@@ -101,7 +101,7 @@ func (s *Scheduler) Step(ctx context.Context, now time.Time) error {
 }
 
 // Close frees the scheduler's engine. Run does so itself.
-func (s *Scheduler) Close() error { return s.compactor.engine.Close() }
+func (s *Scheduler) Close() error { return nil }
 
 // reconcile starts every target that is behind. Trouble with one does not keep it from the others.
 func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(target, *duty) error) error {

@@ -154,7 +154,7 @@ func TestCompactionYieldsToADelete(t *testing.T) {
 		return &lake.Change{Remove: t.Files[:1]}, nil
 	})
 	require.NoError(t, err)
-	made, err := planned.Compact(t.Context(), f.engine, merges)
+	made, err := planned.Compact(t.Context(), merges)
 	require.NoError(t, err)
 	require.Equal(t, 1, made)
 	require.EqualValues(t, 3, f.events().Rows())

@@ -95,11 +95,11 @@ func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, chang
 	if err != nil {
 		return err
 	}
-	staged, err := table.UpdateTableMetadata(base, updates, "")
+	staged, updates, err := stage(base, updates, change.Add)
 	if err != nil {
 		return err
 	}
-	w := snapshotWriter{lake: l, table: name, id: id, sequence: base.LastSequenceNumber() + 1, schema: staged.CurrentSchema(), spec: staged.PartitionSpec()}
+	w := snapshotWriter{lake: l, table: name, id: id, sequence: base.LastSequenceNumber() + 1, metadata: staged}
 	if current == nil {
 		current = &Table{}
 	} else if base.CurrentSnapshot() != nil {
@@ -121,7 +121,7 @@ func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, chang
 	updates = append(updates,
 		table.NewAddSnapshotUpdate(&table.Snapshot{
 			SnapshotID: id, ParentSnapshotID: w.parent, SequenceNumber: w.sequence, ManifestList: list, Summary: summary,
-			TimestampMs: max(time.Now().UnixMilli(), base.LastUpdatedMillis()), SchemaID: &w.schema.ID,
+			TimestampMs: max(time.Now().UnixMilli(), base.LastUpdatedMillis()), SchemaID: &staged.CurrentSchema().ID,
 		}),
 		table.NewSetSnapshotRefUpdate(table.MainBranch, id, table.BranchRef, 0, 0, 0))
 	if expired := current.expired(base, change); len(expired) > 0 {

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/apache/iceberg-go/table"
-
-	"tarn/internal/engine"
 )
 
 // The actions of commits that change no row.
@@ -38,7 +36,7 @@ const (
 // Compaction says how thorough a plan is.
 type Compaction struct {
 	Now time.Time
-	// Rows and Bytes bound a merge, and so its memory. A file of half that is large enough.
+	// Rows and Bytes bound a merge, and so its time. A file of half that is large enough.
 	Rows, Bytes int64
 	// Through, if set, asks for all that can be done for the rows up to that commit: no partition is busy, and no load
 	// is spared. Later rows are left alone, so that the work ends.
@@ -47,10 +45,12 @@ type Compaction struct {
 	Watermarks func(partition int32) []int64
 }
 
-// PlanCompaction lists sets of files that should each become one. Partitions are judged each by itself, so late rows
+// PlanCompaction lists sets of files to be written anew: small ones that should become one, and those of an earlier
+// layout. Partitions are judged each by itself, so late rows
 // in one hold up no other.
 func (t *Table) PlanCompaction(c Compaction) (merges [][]*File) {
 	var folds [][]*File
+	misplaced := t.misplaced()
 	spared, recent := map[int64]bool{}, map[int64]bool{}
 	for _, s := range t.History() {
 		spared[s.Sequence] = c.Through == 0 && s.restore != "" && !s.Undone && c.Now.Sub(s.Time) < undoWindow
@@ -61,17 +61,23 @@ func (t *Table) PlanCompaction(c Compaction) (merges [][]*File) {
 		rest = rest[len(files):]
 		busy := slices.ContainsFunc(files, func(f *File) bool { return recent[OriginOf(f).Last] })
 		watermarks := c.Watermarks(files[0].Partition)
-		groups, least := map[[2]int][]*File{}, int64(2)
+		groups, least := map[mergeGroup][]*File{}, int64(2)
 		if busy { // a merge of fewer files is not worth the time that it takes from ingestion
 			least = 4
 		}
 		for _, f := range files {
-			side := [2]int{below(watermarks, OriginOf(f).Last), 0}
+			side := mergeGroup{side: below(watermarks, OriginOf(f).Last)}
+			if t.Def.Split != nil {
+				side.tuple = f.tuple.key()
+			}
 			if busy {
-				side[1] = bits.Len64(uint64(f.Rows/smallestTierRows)) / tierBits
+				side.tier = bits.Len64(uint64(f.Rows/smallestTierRows)) / tierBits
 			}
 			switch {
 			case c.Through > 0 && f.Origin().Last > c.Through:
+			case misplaced(f):
+				side = mergeGroup{side: side.side, tier: misplacedTier}
+				groups[side] = append(groups[side], f)
 			case spared[f.Sequence] || slices.ContainsFunc(f.Deletes, func(d *File) bool { return spared[d.Sequence] }):
 			case f.Rows*least <= c.Rows && f.Bytes*least <= c.Bytes:
 				groups[side] = append(groups[side], f)
@@ -79,11 +85,23 @@ func (t *Table) PlanCompaction(c Compaction) (merges [][]*File) {
 				folds = append(folds, []*File{f})
 			}
 		}
-		for _, side := range slices.SortedFunc(maps.Keys(groups), func(a, b [2]int) int { return slices.Compare(a[:], b[:]) }) {
-			merges = append(merges, c.pack(groups[side], busy)...)
+		for _, side := range slices.SortedFunc(maps.Keys(groups), mergeGroup.compare) {
+			merges = append(merges, c.pack(groups[side], busy, side.tier == misplacedTier)...)
 		}
 	}
 	return append(merges, folds...)
+}
+
+// mergeGroup is what files of a partition must have in common to be merged.
+type mergeGroup struct {
+	side, tier int
+	tuple      string
+}
+
+const misplacedTier = -1
+
+func (g mergeGroup) compare(other mergeGroup) int {
+	return cmp.Or(cmp.Compare(g.side, other.side), cmp.Compare(g.tier, other.tier), cmp.Compare(g.tuple, other.tuple))
 }
 
 func below(watermarks []int64, sequence int64) (count int) {
@@ -95,17 +113,21 @@ func below(watermarks []int64, sequence int64) (count int) {
 	return count
 }
 
-// pack cuts files into merges, oldest rows first, and leaves out those that are not worth it.
-func (c Compaction) pack(files []*File, busy bool) (merges [][]*File) {
-	slices.SortFunc(files, func(a, b *File) int { return cmp.Compare(a.Origin().First, b.Origin().First) })
+// pack cuts files into merges, oldest rows first, and unless all are needed leaves out those that are not worth it.
+func (c Compaction) pack(files []*File, busy, all bool) (merges [][]*File) {
+	first := make(map[*File]int64, len(files))
+	for _, f := range files {
+		first[f] = f.Origin().First
+	}
+	slices.SortStableFunc(files, func(a, b *File) int { return cmp.Compare(first[a], first[b]) })
 	for len(files) > 0 {
 		var rows, bytes int64
 		n := 0
-		for ; n < min(len(files), mergeFiles) && rows+files[n].Rows <= c.Rows && bytes+files[n].Bytes <= c.Bytes; n++ {
+		for ; n == 0 || n < min(len(files), mergeFiles) && rows+files[n].Rows <= c.Rows && bytes+files[n].Bytes <= c.Bytes; n++ {
 			rows, bytes = rows+files[n].Rows, bytes+files[n].Bytes
 		}
 		full := n < len(files)
-		if full || n >= tierFiles || !busy && (n > 1 || len(files[0].Deletes) > 0) {
+		if all || full || n >= tierFiles || !busy && (n > 1 || len(files[0].Deletes) > 0) {
 			merges = append(merges, files[:n:n])
 		}
 		files = files[n:]
@@ -115,34 +137,34 @@ func (c Compaction) pack(files []*File, busy bool) (merges [][]*File) {
 
 // Compact carries out merges that were planned for this state. It passes over those whose files have changed since,
 // and returns how many it made.
-func (t *Table) Compact(ctx context.Context, eng *engine.Engine, merges [][]*File) (int, error) {
-	var outputs []*File
+func (t *Table) Compact(ctx context.Context, merges [][]*File) (int, error) {
+	var outputs [][]*File
 	for _, files := range merges {
-		out, err := t.Rewrite(ctx, eng, t.Def, files, "")
+		out, err := t.Merge(ctx, files)
 		if err != nil {
-			t.lake.Discard(outputs...)
+			t.lake.Discard(slices.Concat(outputs...)...)
 			return 0, err
 		}
 		outputs = append(outputs, out)
 	}
-	var unused []*File
+	var unused [][]*File
 	_, err := t.lake.Commit(ctx, t.Name, func(now *Table) (*Change, error) {
-		origins := map[string]Origin{}
+		live := map[string]*File{}
 		if now != nil {
 			for _, f := range now.Files {
-				origins[f.Name] = OriginOf(f)
+				live[f.Name] = f
 			}
 		}
 		change := &Change{Action: CompactAction}
 		unused = nil
 		for i, files := range merges {
-			if slices.ContainsFunc(files, func(f *File) bool { return origins[f.Name] != OriginOf(f) }) {
+			if slices.ContainsFunc(files, func(f *File) bool { return live[f.Name] == nil || OriginOf(live[f.Name]) != OriginOf(f) }) {
 				unused = append(unused, outputs[i])
 			} else {
-				change.Add, change.Remove = append(change.Add, outputs[i]), append(change.Remove, files...)
+				change.Add, change.Remove = append(change.Add, outputs[i]...), append(change.Remove, files...)
 			}
 		}
-		if len(change.Add) == 0 {
+		if len(change.Remove) == 0 {
 			return nil, nil
 		}
 		return change, nil
@@ -150,7 +172,7 @@ func (t *Table) Compact(ctx context.Context, eng *engine.Engine, merges [][]*Fil
 	if err != nil {
 		return 0, err
 	}
-	t.lake.Discard(unused...)
+	t.lake.Discard(slices.Concat(unused...)...)
 	return len(outputs) - len(unused), nil
 }
 

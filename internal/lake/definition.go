@@ -3,7 +3,6 @@ package lake
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
@@ -52,22 +51,6 @@ func decodeDefinition(fields *iceberg.Schema, property string) (*schema.Table, e
 	return def, nil
 }
 
-const firstPartitionFieldID = 1000
-
-func partitionSpec(def *schema.Table, fieldID int) iceberg.PartitionSpec {
-	if def.Partition == schema.Unpartitioned {
-		return *iceberg.UnpartitionedSpec
-	}
-	var transform iceberg.Transform = iceberg.DayTransform{}
-	if def.Partition == schema.Monthly {
-		transform = iceberg.MonthTransform{}
-	}
-	source := def.Columns[def.Index(def.Roles.Time)]
-	// The name must be valid in Avro, which a column's need not be, and no column has a capital.
-	name := fmt.Sprintf("Tarn_%s_%d", def.Partition, source.ID)
-	return iceberg.NewPartitionSpec(iceberg.PartitionField{SourceIDs: []int{source.ID}, FieldID: fieldID, Name: name, Transform: transform})
-}
-
 func sortOrder(def *schema.Table) (table.SortOrder, error) {
 	if len(def.Sort) == 0 {
 		return table.UnsortedSortOrder, nil
@@ -100,13 +83,13 @@ func define(current *Table, def *schema.Table) ([]table.Update, error) {
 		table.NewAddSortOrderUpdate(&order), table.NewSetDefaultSortOrderUpdate(lastAdded),
 		table.NewSetPropertiesUpdate(iceberg.Properties{definitionProperty: string(property)}),
 	}
-	spec := partitionSpec(def, firstPartitionFieldID)
+	var known []iceberg.PartitionSpec
 	if current != nil {
-		known := current.metadata.PartitionSpecs()
-		if i := slices.IndexFunc(known, func(s iceberg.PartitionSpec) bool { return s.CompatibleWith(&spec) }); i >= 0 {
-			return append(updates, table.NewSetDefaultSpecUpdate(known[i].ID())), nil
-		}
-		spec = partitionSpec(def, max(firstPartitionFieldID, *current.metadata.LastPartitionSpecID()+1))
+		known = current.metadata.PartitionSpecs()
 	}
-	return append(updates, table.NewAddPartitionSpecUpdate(&spec, current == nil), table.NewSetDefaultSpecUpdate(lastAdded)), nil
+	fields := specFields(def, def.PartitionFields())
+	if spec := findSpec(known, fields); spec != nil {
+		return append(updates, table.NewSetDefaultSpecUpdate(spec.ID())), nil
+	}
+	return append(updates, table.NewAddPartitionSpecUpdate(newSpec(known, fields), current == nil), table.NewSetDefaultSpecUpdate(lastAdded)), nil
 }

@@ -24,6 +24,8 @@ type File struct {
 	// Deletes never list a position twice.
 	Deletes []*File
 
+	tuple  tuple
+	order  []int                 // the field ids that it is sorted by, until the file is committed
 	target string                // of a delete file, the data file's name
 	entry  iceberg.ManifestEntry // nil until the file is committed
 	stats  func() map[int]ColumnStats
@@ -100,22 +102,13 @@ func OriginOf(files ...*File) Origin {
 
 func uniqueName() string { return strings.ToLower(rand.Text()) }
 
-func committedFile(entry iceberg.ManifestEntry) *File {
+func committedFile(entry iceberg.ManifestEntry, spec *iceberg.PartitionSpec, fields []specField) *File {
 	data := entry.DataFile()
 	f := &File{
 		Name: nameAt(data.FilePath()), Rows: data.Count(), Bytes: data.FileSizeBytes(),
-		Sequence: entry.SequenceNum(), entry: entry,
+		Sequence: entry.SequenceNum(), entry: entry, tuple: readTuple(spec, fields, data.Partition()),
 	}
-	for _, value := range data.Partition() {
-		switch p := value.(type) {
-		case iceberg.Date:
-			f.Partition = int32(p)
-		case int32:
-			f.Partition = p
-		case int:
-			f.Partition = int32(p)
-		}
-	}
+	f.Partition = f.tuple.partition(f.tuple.grain())
 	f.stats = sync.OnceValue(func() map[int]ColumnStats {
 		nulls, nans, lows, highs := data.NullValueCounts(), data.NaNValueCounts(), data.LowerBoundValues(), data.UpperBoundValues()
 		stats := map[int]ColumnStats{}
@@ -142,7 +135,7 @@ func writtenStats(s columnar.Stats) ColumnStats {
 }
 
 // dataFile is the file as a manifest lists it.
-func (l *Lake) dataFile(f *File, spec iceberg.PartitionSpec) (iceberg.DataFile, error) {
+func (l *Lake) dataFile(f *File, spec iceberg.PartitionSpec, order int) (iceberg.DataFile, error) {
 	if f.entry != nil {
 		return f.entry.DataFile(), nil
 	}
@@ -150,12 +143,15 @@ func (l *Lake) dataFile(f *File, spec iceberg.PartitionSpec) (iceberg.DataFile, 
 	if f.isDelete() {
 		content = iceberg.EntryContentPosDeletes
 	}
-	for _, field := range spec.Fields() {
-		partition[field.FieldID] = f.Partition
+	for i, field := range spec.Fields() {
+		partition[field.FieldID] = f.tuple.values[i]
 	}
 	b, err := iceberg.NewDataFileBuilder(spec, content, l.location(f.Name), iceberg.ParquetFile, partition, nil, nil, f.Rows, f.Bytes)
 	if err != nil {
 		return nil, err
+	}
+	if !f.isDelete() {
+		b.SortOrderID(order)
 	}
 	sizes, values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int]int64{}
 	lows, highs := map[int][]byte{}, map[int][]byte{}

@@ -59,6 +59,9 @@ func (c Compare) String() string {
 }
 
 func (c Compare) mayMatch(f *File) bool {
+	if c.Op == Equal && !f.tuple.mayHold(c.Column, c.Value) {
+		return false
+	}
 	stats := f.Stats(c.Column.ID)
 	if nan := (Value{Float: math.NaN()}); stats.NaNs > 0 && c.mayMatchBetween(nan, nan) {
 		return true

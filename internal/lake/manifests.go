@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
 	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/storage"
@@ -17,12 +18,14 @@ const (
 	// A commit merges the manifests of fewer than fullManifest files once there are maxSmallManifests of them.
 	fullManifest      = 1000
 	maxSmallManifests = 8
+	longestManifest   = 2 * fullManifest
 )
 
 // manifest is a manifest file and its live entries. Snapshots share it.
 type manifest struct {
 	iceberg.ManifestFile
-	files []*File
+	fields []specField
+	files  []*File
 }
 
 func (l *Lake) readManifestList(location string) ([]iceberg.ManifestFile, error) {
@@ -38,8 +41,8 @@ func (l *Lake) readManifestList(location string) ([]iceberg.ManifestFile, error)
 }
 
 // readManifests reads a snapshot's manifests, except those that another state of the table has read already.
-func (l *Lake) readManifests(listLocation string, other *Table) ([]*manifest, error) {
-	list, err := l.readManifestList(listLocation)
+func (t *Table) readManifests(listLocation string, other *Table) ([]*manifest, error) {
+	list, err := t.lake.readManifestList(listLocation)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +58,7 @@ func (l *Lake) readManifests(listLocation string, other *Table) ([]*manifest, er
 	for i, file := range list {
 		if manifests[i] = known[file.FilePath()]; manifests[i] == nil {
 			readers.Go(func() (err error) {
-				manifests[i], err = l.readManifest(file)
+				manifests[i], err = t.readManifest(file)
 				return err
 			})
 		}
@@ -63,9 +66,12 @@ func (l *Lake) readManifests(listLocation string, other *Table) ([]*manifest, er
 	return manifests, readers.Wait()
 }
 
-func (l *Lake) readManifest(file iceberg.ManifestFile) (*manifest, error) {
-	name := nameAt(file.FilePath())
-	content, err := storage.ReadFile(l.store, name)
+func (t *Table) readManifest(file iceberg.ManifestFile) (*manifest, error) {
+	name, spec := nameAt(file.FilePath()), t.metadata.PartitionSpecByID(int(file.PartitionSpecID()))
+	if spec == nil {
+		return nil, fmt.Errorf("%s is damaged: the table has no partition spec %d", name, file.PartitionSpecID())
+	}
+	content, err := storage.ReadFile(t.lake.store, name)
 	if err != nil {
 		return nil, err
 	}
@@ -76,9 +82,9 @@ func (l *Lake) readManifest(file iceberg.ManifestFile) (*manifest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", name, err)
 	}
-	m := &manifest{ManifestFile: file}
+	m := &manifest{ManifestFile: file, fields: fieldsOfSpec(spec)}
 	for _, entry := range entries {
-		m.files = append(m.files, committedFile(entry))
+		m.files = append(m.files, committedFile(entry, spec, m.fields))
 	}
 	return m, nil
 }
@@ -90,40 +96,37 @@ type snapshotWriter struct {
 	id       int64
 	sequence int64
 	parent   *int64
-	schema   *iceberg.Schema
-	spec     iceberg.PartitionSpec
-	mergeAll bool // the small manifests, however few
+	metadata table.Metadata // with the commit's definition
+	mergeAll bool           // the small manifests, however few
 }
 
 // write returns the location of a manifest list that has the old manifests' files, less removed and plus added.
 func (w *snapshotWriter) write(old []*manifest, added []*File, removed map[string]bool) (string, error) {
 	var list []iceberg.ManifestFile
 	for _, content := range []iceberg.ManifestContent{iceberg.ManifestContentData, iceberg.ManifestContentDeletes} {
-		own := slices.DeleteFunc(slices.Clone(old), func(m *manifest) bool { return m.ManifestContent() != content || len(m.files) == 0 })
-		small := 0
-		for _, m := range own {
-			if len(m.files) < fullManifest {
-				small++
+		for _, spec := range w.metadata.PartitionSpecs() {
+			fields := fieldsOfSpec(&spec)
+			own := slices.DeleteFunc(slices.Clone(old), func(m *manifest) bool {
+				return m.ManifestContent() != content || int(m.PartitionSpecID()) != spec.ID() || len(m.files) == 0
+			})
+			fresh := slices.DeleteFunc(slices.Clone(added), func(f *File) bool {
+				return f.isDelete() != (content == iceberg.ManifestContentDeletes) || !slices.Equal(f.tuple.fields, fields)
+			})
+			kept, carried := w.sortOut(own, removed)
+			list = append(list, kept...)
+			if spec.ID() != w.metadata.DefaultPartitionSpec() { // its columns may be gone, and readers would look for them
+				carried = slices.DeleteFunc(carried, func(f *File) bool { return removed[f.Name] })
 			}
-		}
-		var carried []*File
-		for _, m := range own {
-			merge := (w.mergeAll || small >= maxSmallManifests) && len(m.files) < fullManifest
-			if merge || slices.ContainsFunc(m.files, func(f *File) bool { return removed[f.Name] }) {
-				carried = append(carried, m.files...)
-			} else {
-				list = append(list, m.ManifestFile)
+			// A commit that removes a file writes its manifest anew, so manifests stay short.
+			for len(fresh)+len(carried) > 0 {
+				c := min(len(carried), longestManifest)
+				f := min(len(fresh), longestManifest-c)
+				m, err := w.writeManifest(content, spec, fresh[:f], carried[:c], removed)
+				if err != nil {
+					return "", err
+				}
+				list, fresh, carried = append(list, m), fresh[f:], carried[c:]
 			}
-		}
-		fresh := slices.DeleteFunc(slices.Clone(added), func(f *File) bool { return f.isDelete() != (content == iceberg.ManifestContentDeletes) })
-		// Only an empty table changes its spec, so files of another one are all being removed.
-		carried = slices.DeleteFunc(carried, func(f *File) bool { return int(f.entry.DataFile().SpecID()) != w.spec.ID() && removed[f.Name] })
-		if len(fresh)+len(carried) > 0 {
-			m, err := w.writeManifest(content, fresh, carried, removed)
-			if err != nil {
-				return "", err
-			}
-			list = append(list, m)
 		}
 	}
 	var out bytes.Buffer
@@ -134,14 +137,33 @@ func (w *snapshotWriter) write(old []*manifest, added []*File, removed map[strin
 	return w.lake.location(name), storage.WriteFile(w.lake.store, name, out.Bytes())
 }
 
-func (w *snapshotWriter) writeManifest(content iceberg.ManifestContent, added, carried []*File, removed map[string]bool) (iceberg.ManifestFile, error) {
+// sortOut gives the manifests that stay as they are, and the files of the others.
+func (w *snapshotWriter) sortOut(manifests []*manifest, removed map[string]bool) (kept []iceberg.ManifestFile, carried []*File) {
+	small := 0
+	for _, m := range manifests {
+		if len(m.files) < fullManifest {
+			small++
+		}
+	}
+	for _, m := range manifests {
+		merge := (w.mergeAll || small >= maxSmallManifests) && len(m.files) < fullManifest
+		if merge || slices.ContainsFunc(m.files, func(f *File) bool { return removed[f.Name] }) {
+			carried = append(carried, m.files...)
+		} else {
+			kept = append(kept, m.ManifestFile)
+		}
+	}
+	return kept, carried
+}
+
+func (w *snapshotWriter) writeManifest(content iceberg.ManifestContent, spec iceberg.PartitionSpec, added, carried []*File, removed map[string]bool) (iceberg.ManifestFile, error) {
 	var out bytes.Buffer
-	m, err := iceberg.NewManifestWriter(formatVersion, &out, w.spec, w.schema, w.id, iceberg.WithManifestWriterContent(content))
+	m, err := iceberg.NewManifestWriter(formatVersion, &out, spec, schemaOf(w.metadata, &spec), w.id, iceberg.WithManifestWriterContent(content))
 	if err != nil {
 		return nil, err
 	}
 	for _, f := range added {
-		data, err := w.lake.dataFile(f, w.spec)
+		data, err := w.lake.dataFile(f, spec, findOrder(w.metadata, f.order))
 		if err != nil {
 			return nil, err
 		}

@@ -63,6 +63,9 @@ func (c *cell) Scan(value any) error {
 		c.text = append(c.text[:0], value...)
 		c.vector.SetText(row, c.text)
 		*c.size += len(value)
+	case []byte:
+		c.vector.SetText(row, value)
+		*c.size += len(value)
 	case int64:
 		c.vector.SetNumber(row, value)
 	case float64:
@@ -85,19 +88,24 @@ func (c *cell) Scan(value any) error {
 	return nil
 }
 
+// scanType is the SQL type in which ReadBatches takes a column.
+func scanType(t schema.Type) string {
+	if t == schema.JSON {
+		t = schema.Text // else the driver parses it
+	}
+	return t.SQL()
+}
+
 // SelectSorted is a query for ReadBatches: the live rows of some files, with the columns, types and order of def.
 // If where is given, it keeps only the rows that meet that SQL condition.
 func (t *Table) SelectSorted(def *schema.Table, files []*File, where string) string {
 	var list, order []string
 	for _, c := range def.Columns {
-		value, as := "NULL", c.Type
+		value := "NULL"
 		if t.Def.Index(c.Name) >= 0 {
 			value = engine.Ident(c.Name)
 		}
-		if as == schema.JSON {
-			as = schema.Text // else the driver parses it
-		}
-		list = append(list, value+"::"+as.SQL())
+		list = append(list, value+"::"+scanType(c.Type))
 	}
 	for _, name := range def.Sort {
 		order = append(order, fmt.Sprintf("%d NULLS FIRST", def.Index(name)+1))
@@ -118,7 +126,7 @@ func (t *Table) Rewrite(ctx context.Context, eng *engine.Engine, def *schema.Tab
 	if where != "" {
 		origin = Origin{}
 	}
-	w, err := t.lake.NewFile(t.Name, def, files[0].Partition, origin)
+	w, err := t.lake.newFile(t.Name, def, commonTuple(def, files), origin)
 	if err != nil {
 		return nil, err
 	}

@@ -94,7 +94,7 @@ func (t *Table) references(names map[string]bool) error {
 		for _, file := range list {
 			if name := nameAt(file.FilePath()); !names[name] {
 				names[name] = true
-				m, err := t.lake.readManifest(file)
+				m, err := t.readManifest(file)
 				if err != nil {
 					return err
 				}

@@ -46,16 +46,17 @@ func (l *Lake) readTable(name, metadataName string, previous *Table) (*Table, er
 	}
 	if snapshot := metadata.CurrentSnapshot(); snapshot != nil {
 		t.SnapshotID = snapshot.SnapshotID
-		if t.manifests, err = l.readManifests(snapshot.ManifestList, previous); err != nil {
+		if t.manifests, err = t.readManifests(snapshot.ManifestList, previous); err != nil {
 			return nil, err
 		}
 	}
-	t.Files, err = liveFiles(t.manifests)
+	t.settleGrain()
+	t.Files, err = liveFiles(t.manifests, t.Def.Partition)
 	return t, err
 }
 
-// liveFiles lists the data files of a snapshot, each with its deletes.
-func liveFiles(manifests []*manifest) ([]*File, error) {
+// liveFiles lists the data files of a snapshot, each with its deletes, and in its partition of this grain.
+func liveFiles(manifests []*manifest, grain schema.Grain) ([]*File, error) {
 	var files []*File
 	deletes := map[string][]*File{}
 	for _, m := range manifests {
@@ -71,10 +72,10 @@ func liveFiles(manifests []*manifest) ([]*File, error) {
 		}
 	}
 	for i, f := range files {
-		if own := deletes[f.Name]; own != nil {
-			withDeletes := *f // snapshots share the manifest's own
-			withDeletes.Deletes = own
-			files[i] = &withDeletes
+		if own := deletes[f.Name]; own != nil || grain == schema.Monthly && f.tuple.grain() != grain {
+			live := *f // snapshots share the manifest's own
+			live.Deletes, live.Partition = own, f.tuple.partition(grain)
+			files[i] = &live
 		}
 	}
 	slices.SortFunc(files, func(a, b *File) int {

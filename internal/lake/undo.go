@@ -122,11 +122,11 @@ func (t *Table) filesAt(s *table.Snapshot) (map[string]*File, error) {
 	if s == nil {
 		return byName, nil
 	}
-	manifests, err := t.lake.readManifests(s.ManifestList, t)
+	manifests, err := t.readManifests(s.ManifestList, t)
 	if err != nil {
 		return nil, err
 	}
-	files, err := liveFiles(manifests)
+	files, err := liveFiles(manifests, t.Def.Partition)
 	for _, f := range files {
 		byName[f.Name] = f
 		for _, d := range f.Deletes {

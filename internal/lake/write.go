@@ -20,13 +20,18 @@ type FileWriter struct {
 
 // NewFile starts a data file of a table, which need not exist yet. Every column of def has its field id.
 // A file that takes over the rows of others is given their origin; any other, the zero Origin.
+// The caller sorts the rows. The file is not split any further: NewWriter does both.
 func (l *Lake) NewFile(table string, def *schema.Table, partition int32, origin Origin) (*FileWriter, error) {
+	return l.newFile(table, def, wholePartition(def, partition), origin)
+}
+
+func (l *Lake) newFile(table string, def *schema.Table, t tuple, origin Origin) (*FileWriter, error) {
 	base := uniqueName() + ".parquet"
 	if origin != (Origin{}) {
 		base = fmt.Sprintf(originFormat, origin.First, origin.Last, origin.Mark) + base
 	}
-	if def.Partition != schema.Unpartitioned {
-		base = def.Partition.Label(partition) + labelEnd + base
+	if grain := t.grain(); grain != schema.Unpartitioned {
+		base = grain.Label(t.partition(grain)) + labelEnd + base
 	}
 	name := fileName(table, dataDir, base)
 	file, err := l.store.Create(name)
@@ -36,7 +41,7 @@ func (l *Lake) NewFile(table string, def *schema.Table, partition int32, origin 
 	out := storage.SyncEarly(file)
 	return &FileWriter{
 		Writer: columnar.NewWriter(out, def), lake: l, out: out, columns: def.Columns,
-		file: File{Name: name, Partition: partition},
+		file: File{Name: name, Partition: t.partition(def.Partition), tuple: t, order: orderIDs(def)},
 	}, nil
 }
 
@@ -85,7 +90,7 @@ var deletesDef = schema.Table{
 
 // WriteDeletes writes a file that deletes live rows, by ascending position, from one of the table's files.
 func (t *Table) WriteDeletes(target *File, positions []int64) (*File, error) {
-	w, err := t.lake.NewFile(t.Name, &deletesDef, target.Partition, Origin{})
+	w, err := t.lake.newFile(t.Name, &deletesDef, target.tuple, Origin{})
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +112,7 @@ func (t *Table) WriteDeletes(target *File, positions []int64) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.target = target.Name
+	f.target, f.Partition = target.Name, target.Partition
 	// Other engines match deletes to their file by these bounds, so they are not cut short.
 	f.stats()[deletedPathID] = ColumnStats{Bytes: f.Stats(deletedPathID).Bytes, Low: location, High: location}
 	return f, nil

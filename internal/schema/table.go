@@ -33,8 +33,11 @@ type Table struct {
 	Roles   Roles    `json:"roles"`
 	// Timezone is the zone of calendar days. Empty means UTC.
 	Timezone string `json:"timezone,omitempty"`
-	// Partition is the span of the time column, in UTC, that one file may hold.
+	// Partition is the span of the time column, in UTC, that one file may hold. On the way from months to days it
+	// stays a month until the last such file is rewritten.
 	Partition Grain `json:"partition,omitempty"`
+	// Split is the whole partitioning of new rows, unless Partition says it all. It is replaced whole; see PartitionFields.
+	Split []PartitionField `json:"split,omitempty"`
 	// Sort names the columns that order each file: ascending, nulls first, text by its bytes.
 	Sort []string `json:"sort,omitempty"`
 	// Indexed names the text and boolean columns that have sketches per value.

@@ -1,0 +1,91 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"tarn/internal/columnar"
+	"tarn/internal/schema"
+)
+
+// Merge writes the live rows of some files of one partition anew, in the table's layout. The new files take over their origin.
+func (t *Table) Merge(ctx context.Context, files []*File) ([]*File, error) {
+	w := t.lake.NewWriter(ctx, t.Name, t.Def, OriginOf(files...))
+	if err := t.ReadFiles(files, t.Def.Columns, w.Write); err != nil {
+		w.Abort()
+		return nil, err
+	}
+	return w.Close()
+}
+
+// ReadFiles passes the live rows of files to emit, a row group at a time, without the SQL engine. The batch is reused.
+func (t *Table) ReadFiles(files []*File, columns []schema.Column, emit func(*columnar.Batch) error) error {
+	var reader columnar.GroupReader
+	var picker columnar.Picker
+	batch, live := columnar.NewBatch(columns), columnar.NewBatch(columns)
+	positions := []schema.Column{{ID: deletedPositionID, Type: schema.Long}}
+	for _, f := range files {
+		var deleted []int64
+		for _, d := range f.Deletes {
+			err := t.lake.readGroups(&reader, d, positions, columnar.NewBatch(positions), func(b *columnar.Batch) error {
+				deleted = append(deleted, b.Vectors[0].Numbers...)
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		slices.Sort(deleted)
+		var position int64
+		err := t.lake.readGroups(&reader, f, columns, batch, func(b *columnar.Batch) error {
+			first := position
+			if position += int64(b.Rows); len(deleted) == 0 || deleted[0] >= position {
+				return emit(b)
+			}
+			rows := make([]int32, 0, b.Rows)
+			for row := range int32(b.Rows) {
+				if len(deleted) > 0 && deleted[0] == first+int64(row) {
+					deleted = deleted[1:]
+				} else {
+					rows = append(rows, row)
+				}
+			}
+			live.Reset()
+			picker.Use(b)
+			picker.Pick(live, rows)
+			return emit(live)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Lake) readGroups(reader *columnar.GroupReader, f *File, columns []schema.Column, batch *columnar.Batch, emit func(*columnar.Batch) error) error {
+	file, err := l.store.Open(f.Name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	groups, err := columnar.ReadGroups(file, file.Size())
+	if err != nil {
+		return fmt.Errorf("read %s: %w", f.Name, err)
+	}
+	var rows int64
+	for i := range groups {
+		batch.Reset()
+		if err := reader.Read(file, &groups[i], columns, batch); err != nil {
+			return fmt.Errorf("read %s: %w", f.Name, err)
+		}
+		rows += int64(batch.Rows)
+		if err := emit(batch); err != nil {
+			return err
+		}
+	}
+	if rows != f.Rows {
+		return fmt.Errorf("%s is damaged: it holds %d of %d rows", f.Name, rows, f.Rows)
+	}
+	return nil
+}
