@@ -31,8 +31,8 @@ func (b *Batch) Append(from *Batch) {
 	}
 }
 
-// Picker copies rows of a batch in any order. The zero value is ready for Use.
-type Picker struct {
+// Gatherer copies rows of a batch in any order. The zero value is ready for Use.
+type Gatherer struct {
 	from *Batch
 	// places has, for a column with both nulls and values, where each row's value is.
 	places [][]int32
@@ -40,13 +40,13 @@ type Picker struct {
 	codes  [fewEntries]int32 // plus one
 }
 
-// Use starts on a batch, which must not change while its rows are picked.
-func (p *Picker) Use(from *Batch) {
-	if p.from = from; len(p.places) != len(from.Vectors) {
-		p.places = make([][]int32, len(from.Vectors))
+// Use starts on a batch, which must not change while its rows are gathered.
+func (g *Gatherer) Use(from *Batch) {
+	if g.from = from; len(g.places) != len(from.Vectors) {
+		g.places = make([][]int32, len(from.Vectors))
 	}
 	for i := range from.Vectors {
-		v, places := &from.Vectors[i], p.places[i][:0]
+		v, places := &from.Vectors[i], g.places[i][:0]
 		if v.count() > 0 && v.count() < from.Rows {
 			var place int32
 			for _, valid := range v.Valid {
@@ -54,19 +54,19 @@ func (p *Picker) Use(from *Batch) {
 				place += int32(valid)
 			}
 		}
-		p.places[i] = places
+		g.places[i] = places
 	}
 }
 
-// Pick adds these rows to a batch with the same columns.
-func (p *Picker) Pick(to *Batch, rows []int32) {
+// Gather adds these rows to a batch with the same columns.
+func (g *Gatherer) Gather(to *Batch, rows []int32) {
 	first := to.Grow(len(rows))
 	for i := range to.Vectors {
-		v, source := &to.Vectors[i], &p.from.Vectors[i]
+		v, source := &to.Vectors[i], &g.from.Vectors[i]
 		if source.count() == 0 {
 			continue
 		}
-		places := p.place(v.Valid[first:], i, rows)
+		places := g.place(v.Valid[first:], i, rows)
 		switch {
 		case v.Type.Fixed():
 			v.Numbers = slices.Grow(v.Numbers, len(places))
@@ -78,32 +78,32 @@ func (p *Picker) Pick(to *Batch, rows []int32) {
 				v.Codes = append(v.Codes, v.Texts.Add(source.Texts.At(source.Codes[place])))
 			}
 		default:
-			clear(p.codes[:source.Texts.Len()])
+			clear(g.codes[:source.Texts.Len()])
 			for _, place := range places {
 				code := source.Codes[place]
-				if p.codes[code] == 0 {
-					p.codes[code] = v.Texts.Add(source.Texts.At(code)) + 1
+				if g.codes[code] == 0 {
+					g.codes[code] = v.Texts.Add(source.Texts.At(code)) + 1
 				}
-				v.Codes = append(v.Codes, p.codes[code]-1)
+				v.Codes = append(v.Codes, g.codes[code]-1)
 			}
 		}
 	}
 }
 
 // place fills valid for some rows of a column that has values, and says where those are.
-func (p *Picker) place(valid []byte, column int, rows []int32) []int32 {
-	places, source := p.places[column], p.from.Vectors[column].Valid
+func (g *Gatherer) place(valid []byte, column int, rows []int32) []int32 {
+	places, source := g.places[column], g.from.Vectors[column].Valid
 	if len(places) == 0 {
 		for i := range valid {
 			valid[i] = 1
 		}
 		return rows
 	}
-	p.picked = p.picked[:0]
+	g.picked = g.picked[:0]
 	for i, row := range rows {
 		if valid[i] = source[row]; valid[i] != 0 {
-			p.picked = append(p.picked, places[row])
+			g.picked = append(g.picked, places[row])
 		}
 	}
-	return p.picked
+	return g.picked
 }

@@ -22,7 +22,7 @@ func (t *Table) Merge(ctx context.Context, files []*File) ([]*File, error) {
 // ReadFiles passes the live rows of files to emit, a row group at a time, without the SQL engine. The batch is reused.
 func (t *Table) ReadFiles(files []*File, columns []schema.Column, emit func(*columnar.Batch) error) error {
 	var reader columnar.GroupReader
-	var picker columnar.Picker
+	var gatherer columnar.Gatherer
 	batch, live := columnar.NewBatch(columns), columnar.NewBatch(columns)
 	positions := []schema.Column{{ID: deletedPositionID, Type: schema.Long}}
 	for _, f := range files {
@@ -52,8 +52,8 @@ func (t *Table) ReadFiles(files []*File, columns []schema.Column, emit func(*col
 				}
 			}
 			live.Reset()
-			picker.Use(b)
-			picker.Pick(live, rows)
+			gatherer.Use(b)
+			gatherer.Gather(live, rows)
 			return emit(live)
 		})
 		if err != nil {

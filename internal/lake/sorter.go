@@ -17,8 +17,8 @@ const (
 	sortBytes = 48 << 20
 	// keyBytes is about what it takes to sort a row, beyond the row itself.
 	keyBytes = 64
-	// mergeRuns is how many runs are merged at once. A block of each must fit in half the memory.
-	mergeRuns = 24
+	// runsAtOnce is how many runs are merged at once. A block of each must fit in half the memory.
+	runsAtOnce = 24
 )
 
 // sorter orders any number of rows in bounded memory. What does not fit is spilled as sorted runs of small row groups.
@@ -30,7 +30,7 @@ type sorter struct {
 
 	held, spare *columnar.Batch
 	keys        sortKeys
-	picker      columnar.Picker
+	gatherer    columnar.Gatherer
 	reader      columnar.GroupReader
 
 	rows    int64
@@ -60,10 +60,10 @@ func (s *sorter) add(batch *columnar.Batch) error {
 	return nil
 }
 
-// sortHeld lists the rows in memory in order, and readies the picker for them.
+// sortHeld lists the rows in memory in order, and readies the gatherer for them.
 func (s *sorter) sortHeld() []int32 {
 	s.keys.fill(s.held, s.parts)
-	s.picker.Use(s.held)
+	s.gatherer.Use(s.held)
 	order := s.keys.sorted()
 	if n := len(order); n > 0 && bytes.Compare(s.keys.at(order[n-1]), s.lastKey) > 0 {
 		s.lastKey = bytes.Clone(s.keys.at(order[n-1]))
@@ -87,9 +87,9 @@ func (s *sorter) spill(produce func(emit func(rows []int32) error) error) (err e
 	w := columnar.NewWriter(out, &schema.Table{Columns: s.columns})
 	var run []block
 	err = produce(func(rows []int32) error {
-		for some := range slices.Chunk(rows, 1+s.limit/(2*mergeRuns)/(s.size()/s.held.Rows)) {
+		for some := range slices.Chunk(rows, 1+s.limit/(2*runsAtOnce)/(s.size()/s.held.Rows)) {
 			s.spare.Reset()
-			s.picker.Pick(s.spare, some)
+			s.gatherer.Gather(s.spare, some)
 			run = append(run, block{firstKey: bytes.Clone(s.keys.at(some[0]))})
 			if err := w.Write(s.spare); err != nil {
 				return err
@@ -124,14 +124,14 @@ func (f *runFile) Write(p []byte) (int, error) {
 	return int(extent.Size), err
 }
 
-// finish emits all rows in order, as stretches of rows that the picker and the keys know during the call.
+// finish emits all rows in order, as stretches of rows that the gatherer and the keys know during the call.
 func (s *sorter) finish(ctx context.Context, emit func(rows []int32) error) error {
 	if len(s.runs) == 0 {
 		return emit(s.sortHeld())
 	}
 	err := s.spillHeld()
-	for err == nil && len(s.runs) > mergeRuns {
-		n := min(mergeRuns, len(s.runs)-mergeRuns+1)
+	for err == nil && len(s.runs) > runsAtOnce {
+		n := min(runsAtOnce, len(s.runs)-runsAtOnce+1)
 		runs := s.runs[:n]
 		s.runs = s.runs[n:]
 		err = s.spill(func(emit func([]int32) error) error { return s.merge(ctx, runs, emit) })
@@ -164,7 +164,7 @@ func (s *sorter) merge(ctx context.Context, runs [][]block, emit func(rows []int
 			return err
 		}
 		s.spare.Reset()
-		s.picker.Pick(s.spare, order[done:])
+		s.gatherer.Gather(s.spare, order[done:])
 		s.held.Reset()
 		s.held.Append(s.spare)
 	}

@@ -23,8 +23,8 @@ import (
 const (
 	// largestFileBytes is about where a Writer ends a file and starts another for the same tuple.
 	largestFileBytes = 512 << 20
-	// pickRows is how many rows join a row group between two looks at its size.
-	pickRows = 8192
+	// gatherRows is how many rows join a row group between two looks at its size.
+	gatherRows = 8192
 	// SyncingFiles is how many files may wait for the disk while their writer goes on.
 	SyncingFiles = 16
 )
@@ -115,8 +115,8 @@ func (w *Writer) take(rows []int32) error {
 				return err
 			}
 		}
-		n := sort.Search(min(len(rows), pickRows, batchRows-w.group.Rows, int(w.room)), outside)
-		w.sorter.picker.Pick(w.group, rows[:n])
+		n := sort.Search(min(len(rows), gatherRows, batchRows-w.group.Rows, int(w.room)), outside)
+		w.sorter.gatherer.Gather(w.group, rows[:n])
 		rows, w.room, w.unfiled = rows[n:], w.room-int64(n), w.unfiled-int64(n)
 		if w.group.Rows == batchRows || w.group.Bytes() >= batchBytes {
 			if err := w.endGroup(); err != nil {
@@ -132,7 +132,7 @@ func (w *Writer) startFile(firstRow []int32) error {
 		return err
 	}
 	parts := w.sorter.parts[:len(w.fields)]
-	w.sorter.picker.Pick(w.group, firstRow)
+	w.sorter.gatherer.Gather(w.group, firstRow)
 	w.tupleKey.fill(w.group, parts)
 	t := tuple{fields: w.fields, values: make([]any, len(parts))}
 	for i, part := range parts {
