@@ -35,6 +35,8 @@ type Options struct {
 	BehindProxy bool
 	// MaxOpenRequests and MaxOpenBytes replace the limits of those names in schema.
 	MaxOpenRequests, MaxOpenBytes int64
+	// Browsers turns /v1/id and /v1/opt-out on.
+	Browsers *Browsers
 }
 
 // Counters are a collector's running totals, and two gauges.

@@ -29,6 +29,9 @@ var fixedRoutes = func() map[string]route {
 		"/beacon/v1/batch": post(Batch), // RudderStack's beacons
 		"/v1/m":            {method: fasthttp.MethodPost, serve: (*Collector).serveSDKMetrics},
 		"/sourceConfig":    sourceConfig,
+		"/tarn.js":         {method: fasthttp.MethodGet, serve: (*Collector).serveTracker},
+		"/v1/id":           {method: fasthttp.MethodGet, serve: (*Collector).serveID},
+		"/v1/opt-out":      {method: fasthttp.MethodPost, serve: (*Collector).serveOptOut},
 	}
 	for _, kind := range []string{"track", "identify", "page", "screen", "group", "alias", Batch} {
 		routes["/v1/"+kind], routes["/v1/"+kind[:1]] = post(kind), post(kind)
@@ -90,7 +93,7 @@ func (c *Collector) Handle(ctx *fasthttp.RequestCtx) bool {
 }
 
 // allowOrigin lets any page send. It names the origin because beacons carry credentials, which rule out "*".
-// That gives nothing away: these routes ignore cookies.
+// That gives nothing away: only the identity service reads a cookie, and not for another site.
 func allowOrigin(ctx *fasthttp.RequestCtx) {
 	if origin := ctx.Request.Header.Peek(fasthttp.HeaderOrigin); len(origin) > 0 {
 		ctx.Response.Header.SetBytesV(fasthttp.HeaderAccessControlAllowOrigin, origin)

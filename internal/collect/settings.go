@@ -23,10 +23,10 @@ func (c *Collector) serveSettings(ctx *fasthttp.RequestCtx, _ route) *refusal {
 		return refused
 	}
 	host, protocol := string(ctx.Host())+"/v1", "http"
-	if ctx.IsTLS() || string(ctx.Request.Header.Peek(fasthttp.HeaderXForwardedProto)) == "https" {
+	if overHTTPS(ctx) {
 		protocol = "https"
 	}
-	return sendSettings(ctx, object{
+	return sendUncached(ctx, object{
 		"integrations": object{"Segment.io": object{"apiKey": string(token), "apiHost": host, "protocol": protocol}},
 		"metrics":      object{"host": host, "sampleRate": 0},
 	})
@@ -39,18 +39,23 @@ func (c *Collector) serveSourceConfig(ctx *fasthttp.RequestCtx, _ route) *refusa
 		return refused
 	}
 	off := object{"enabled": false}
-	return sendSettings(ctx, object{"source": object{
+	return sendUncached(ctx, object{"source": object{
 		"id": key.ID, "name": key.App, "writeKey": key.Token, "workspaceId": "tarn", "enabled": true, "updatedAt": key.Created,
 		"config": object{"statsCollection": object{"errors": off, "metrics": off}}, "destinations": []object{},
 	}})
 }
 
-func sendSettings(ctx *fasthttp.RequestCtx, settings object) *refusal {
-	body, err := json.Marshal(settings)
+func overHTTPS(ctx *fasthttp.RequestCtx) bool {
+	return ctx.IsTLS() || string(ctx.Request.Header.Peek(fasthttp.HeaderXForwardedProto)) == "https"
+}
+
+// sendUncached is for an answer that depends on who asks, or repeats the request's Host.
+func sendUncached[T any](ctx *fasthttp.RequestCtx, answer T) *refusal {
+	body, err := json.Marshal(answer)
 	if err != nil {
 		return internalError
 	}
-	ctx.Response.Header.Set(fasthttp.HeaderCacheControl, "no-store") // it repeats the request's Host
+	ctx.Response.Header.Set(fasthttp.HeaderCacheControl, "no-store")
 	ctx.Success(jsonType, body)
 	return nil
 }

@@ -1,4 +1,5 @@
-// Package sdk_test sends events with the unmodified SDKs of Segment and RudderStack, changing only the host.
+// Package sdk_test sends events with the unmodified SDKs of Segment and RudderStack, changing only the host,
+// and with Tarn's own tracker.
 package sdk_test
 
 import (
@@ -12,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -49,9 +51,21 @@ func start(t *testing.T) collector {
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
+	var optOuts sync.Map
+	browsers := &collect.Browsers{
+		Secret: []byte("secret"),
+		OptedOut: func(_ context.Context, id string) (bool, error) {
+			_, listed := optOuts.Load(id)
+			return listed, nil
+		},
+		OptOut: func(_ context.Context, ids ...string) error {
+			optOuts.Store(ids[0], true)
+			return nil
+		},
+	}
 	served := make(chan error)
 	go func() {
-		served <- collect.Server{Collector: collect.New(writer, keys, collect.Options{})}.Serve(ctx, listener)
+		served <- collect.Server{Collector: collect.New(writer, keys, collect.Options{Browsers: browsers})}.Serve(ctx, listener)
 	}()
 	t.Cleanup(func() {
 		require.NoError(t, <-served)
@@ -138,7 +152,6 @@ func TestNode(t *testing.T) {
 
 func TestSegmentBrowser(t *testing.T) {
 	bundles := filepath.Join(testenv.Need(t, "TARN_SDK_MODULES"), "@segment/analytics-next/dist/umd")
-	chromium := testenv.Need(t, "TARN_CHROMIUM")
 	for _, strategy := range []string{"standard", "batching"} {
 		t.Run(strategy, func(t *testing.T) {
 			c := start(t)
@@ -149,21 +162,27 @@ func TestSegmentBrowser(t *testing.T) {
 			site := httptest.NewServer(files)
 			defer site.Close()
 
-			flags := strings.Fields(`--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-				--disable-component-update --disable-sync --no-proxy-server`)
-			flags = append(flags, "--user-data-dir="+profile(t), "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-			if os.Geteuid() == 0 {
-				flags = append(flags, "--no-sandbox")
-			}
-			browser := exec.Command(chromium, append(flags, site.URL+"/page.html?host="+c.url+"&key="+c.key+"&strategy="+strategy)...)
-			require.NoError(t, browser.Start())
-			defer func() {
-				_ = browser.Process.Signal(os.Interrupt)
-				_ = browser.Wait()
-			}()
+			browse(t, site.URL+"/page.html?host="+c.url+"&key="+c.key+"&strategy="+strategy)
 			c.requireCalls(t, "analytics.js")
 		})
 	}
+}
+
+// browse opens a page in Chromium until the test ends. It blocks third-party cookies, and reaches only this machine,
+// which has every name under .test.
+func browse(t *testing.T, url string) {
+	flags := strings.Fields(`--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
+		--disable-component-update --disable-sync --no-proxy-server --test-third-party-cookie-phaseout`)
+	flags = append(flags, "--user-data-dir="+profile(t), "--host-resolver-rules=MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--no-sandbox")
+	}
+	browser := exec.Command(testenv.Need(t, "TARN_CHROMIUM"), append(flags, url)...)
+	require.NoError(t, browser.Start())
+	t.Cleanup(func() {
+		_ = browser.Process.Signal(os.Interrupt)
+		_ = browser.Wait()
+	})
 }
 
 // profile is a folder for Chromium, whose helpers may write to it for a moment after it has ended.
