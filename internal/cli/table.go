@@ -22,6 +22,8 @@ type tableCommand struct {
 	Undo    tableUndoCommand    `cmd:"" help:"Take back a table's last load. Repeat it to go further back."`
 	Retry   tableRetryCommand   `cmd:"" help:"Try a table's rejects again, after a fix."`
 	Compact tableCompactCommand `cmd:"" help:"Merge a table's small files, and fold its deletes in."`
+	Profile tableProfileCommand `cmd:"" help:"Measure each column: distinct values, nulls, top values, skew and growth."`
+	Export  tableExportCommand  `cmd:"" help:"Keep a copy as Hive-style or plain folders of Parquet, with the DDL for Athena."`
 	Drop    tableDropCommand    `cmd:"" help:"Destroy a table, with its rejects and sketches."`
 }
 

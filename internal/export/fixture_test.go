@@ -1,0 +1,123 @@
+package export
+
+import (
+	"database/sql"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"tarn/internal/engine"
+	"tarn/internal/ingest"
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+	"tarn/internal/source"
+)
+
+// world is a lake with the table t, and a folder to export it to.
+type world struct {
+	*testing.T
+	lake   *lake.Lake
+	engine *engine.Engine
+	dest   string
+	roles  schema.Roles
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func newWorld(t *testing.T) *world {
+	l := must(lake.Create(t.Context(), t.TempDir()))
+	eng := engine.New(l.ScratchDir())
+	t.Cleanup(func() {
+		require.NoError(t, eng.Close())
+		require.NoError(t, l.Close())
+	})
+	return &world{T: t, lake: l, engine: eng, dest: filepath.Join(t.TempDir(), "out")}
+}
+
+func (w *world) load(lines ...string) {
+	path := filepath.Join(w.TempDir(), "rows.json")
+	require.NoError(w, os.WriteFile(path, []byte(strings.Join(lines, "\n")), 0o600))
+	w.loadPath("t", path)
+}
+
+func (w *world) loadPath(table, path string) {
+	files := must(source.Find(w.Context(), []string{path})).Files
+	require.Zero(w, must(ingest.Load(w.Context(), w.lake, w.engine, ingest.Request{Table: table, Files: files, Roles: w.roles})).Rejected)
+}
+
+func (w *world) delete(where string) {
+	must(w.lake.Commit(w.Context(), "t", func(t *lake.Table) (*lake.Change, error) {
+		change := &lake.Change{}
+		for _, f := range t.Files {
+			must(t.Delete(w.Context(), w.engine, change, f, where))
+		}
+		return change, nil
+	}))
+}
+
+func (w *world) try(r Request) (*Result, error) {
+	r.Table, r.Dest = "t", w.dest
+	return Run(w.Context(), w.lake, w.engine, r)
+}
+
+// export wants so many days written, unchanged and removed.
+func (w *world) export(r Request, days ...int) *Result {
+	w.Helper()
+	result, err := w.try(r)
+	require.NoError(w, err)
+	require.Equal(w, days, []int{result.Days, result.Unchanged, result.Removed})
+	return result
+}
+
+func (w *world) texts(query string) (texts []string) {
+	w.Helper()
+	require.NoError(w, w.engine.Query(w.Context(), engine.Statement{SQL: query}, func(rows *sql.Rows) error {
+		for rows.Next() {
+			texts = append(texts, "")
+			if err := rows.Scan(&texts[len(texts)-1]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}))
+	return texts
+}
+
+// stored is an expression's value for each row of a table, and exported for each that DuckDB finds in the folder.
+func (w *world) stored(table, value string) []string {
+	t := must(w.lake.Table(w.Context(), table))
+	return w.texts("SELECT (" + value + ")::VARCHAR FROM (" + t.Relation(t.Files, lake.RelationOptions{}) + ") ORDER BY 1")
+}
+
+func (w *world) exported(value string) []string {
+	return w.texts("SELECT (" + value + ")::VARCHAR FROM read_parquet(" + engine.Literal(w.dest+"/**/*.parquet") + ") ORDER BY 1")
+}
+
+// files lists the folder without Tarn's own, and with the variable part of names left out.
+func (w *world) files() (names []string) {
+	require.NoError(w, fs.WalkDir(os.DirFS(w.dest), ".", func(name string, e fs.DirEntry, err error) error {
+		if err == nil && !e.IsDir() && !strings.HasPrefix(name, source.ExportFolder) {
+			if ownFile.MatchString(e.Name()) {
+				name = filepath.Join(filepath.Dir(name), "*")
+			}
+			names = append(names, name)
+		}
+		return err
+	}))
+	return names
+}
+
+func (w *world) plant(name, content string) {
+	path := filepath.Join(w.dest, name)
+	require.NoError(w, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(w, os.WriteFile(path, []byte(content), 0o600))
+}

@@ -1,0 +1,174 @@
+package profile
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"tarn/internal/columnar"
+	"tarn/internal/lake"
+	"tarn/internal/schema"
+	"tarn/internal/storage"
+)
+
+// filesAtOnce bounds the open files and their footers.
+const filesAtOnce = 64
+
+// scan counts columns straight from their pages. Each column is one goroutine's at a time, so nothing is merged.
+type scan struct {
+	store   storage.Store
+	columns []schema.Column
+	tallies []*tally
+}
+
+// counters keep their buffers from column to column.
+var counters = sync.Pool{New: func() any { return new(columnar.Counter) }}
+
+func newScan(store storage.Store, columns []schema.Column) *scan {
+	s := &scan{store: store, columns: columns}
+	for range columns {
+		s.tallies = append(s.tallies, newTally())
+	}
+	return s
+}
+
+func (s *scan) read(ctx context.Context, files []*lake.File) error {
+	for some := range slices.Chunk(files, filesAtOnce) {
+		if err := s.readTogether(ctx, some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *scan) readTogether(ctx context.Context, files []*lake.File) error {
+	opened := make([]*parquetFile, len(files))
+	defer func() {
+		for _, f := range opened {
+			if f != nil {
+				_ = f.Close() // it was only read
+			}
+		}
+	}()
+	err := inParallel(ctx, len(files), func(i int) (err error) {
+		if opened[i], err = openFile(s.store, files[i].Name); err != nil {
+			return err
+		}
+		return opened[i].readDeletes(s.store, files[i].Deletes)
+	})
+	if err != nil {
+		return err
+	}
+	return inParallel(ctx, len(s.columns), func(i int) error {
+		add := s.tallies[i].add
+		if s.columns[i].Type == schema.Double {
+			add = canonicalDoubles(add)
+		}
+		for _, f := range opened {
+			if err := f.count(s.columns[i], add); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func inParallel(ctx context.Context, n int, do func(i int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range n {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return do(i)
+		})
+	}
+	return group.Wait()
+}
+
+// canonicalDoubles makes one value of both zeros, and one of all NaNs, as SQL does.
+func canonicalDoubles(add func([]byte, int64)) func([]byte, int64) {
+	zero, nan := make([]byte, 8), binary.LittleEndian.AppendUint64(nil, math.Float64bits(math.NaN()))
+	return func(value []byte, times int64) {
+		if number := math.Float64frombits(binary.LittleEndian.Uint64(value)); number == 0 {
+			value = zero
+		} else if math.IsNaN(number) {
+			value = nan
+		}
+		add(value, times)
+	}
+}
+
+type parquetFile struct {
+	storage.Reader
+	name   string
+	groups []columnar.Group
+	// deleted has, for each row group, its rows that are deleted.
+	deleted [][]int
+}
+
+func openFile(store storage.Store, name string) (*parquetFile, error) {
+	r, err := store.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := columnar.ReadGroups(r, r.Size())
+	if err != nil {
+		_ = r.Close() // it was only read
+		return nil, fmt.Errorf("read %s: %w", name, err)
+	}
+	return &parquetFile{Reader: r, name: name, groups: groups, deleted: make([][]int, len(groups))}, nil
+}
+
+// positionColumn is where Iceberg's position deletes have their rows.
+var positionColumn = schema.Column{ID: 2147483545, Type: schema.Long}
+
+func (f *parquetFile) readDeletes(store storage.Store, deletes []*lake.File) error {
+	var positions []int
+	for _, d := range deletes {
+		opened, err := openFile(store, d.Name)
+		if err != nil {
+			return err
+		}
+		err = opened.count(positionColumn, func(value []byte, _ int64) {
+			positions = append(positions, int(binary.LittleEndian.Uint64(value)))
+		})
+		if _ = opened.Close(); err != nil {
+			return err
+		}
+	}
+	slices.Sort(positions)
+	first := 0
+	for g, group := range f.groups {
+		end, _ := slices.BinarySearch(positions, first+group.Rows)
+		f.deleted[g], positions = positions[:end], positions[end:]
+		for i := range f.deleted[g] {
+			f.deleted[g][i] -= first
+		}
+		first += group.Rows
+	}
+	return nil
+}
+
+// count visits the values of a column's live rows. A file that lacks the column has only nulls in it.
+func (f *parquetFile) count(column schema.Column, visit func(value []byte, times int64)) error {
+	counter := counters.Get().(*columnar.Counter)
+	defer counters.Put(counter)
+	for g, group := range f.groups {
+		i := slices.IndexFunc(group.Chunks, func(c columnar.Chunk) bool { return c.FieldID == column.ID })
+		if i < 0 || group.Chunks[i].Nulls == int64(group.Rows) {
+			continue
+		}
+		if err := counter.Count(f, &group.Chunks[i], column.Type, f.deleted[g], visit); err != nil {
+			return fmt.Errorf("read %s: %w", f.name, err)
+		}
+	}
+	return nil
+}

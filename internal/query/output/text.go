@@ -1,0 +1,12 @@
+package output
+
+import "strings"
+
+// HarmlessLines is a text of several lines, none of which can steer a terminal.
+func HarmlessLines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = harmless(line)
+	}
+	return strings.Join(lines, "\n")
+}
