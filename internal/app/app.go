@@ -21,6 +21,7 @@ type App struct {
 	lake      *lake.Lake
 	engine    *engine.Engine
 	audiences *audience.Evaluator
+	queries   *query.History
 }
 
 // Open opens the lake in dir. If there is none, it makes nothing and has no tables.
@@ -37,12 +38,18 @@ func assemble(l *lake.Lake, err error) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	eng := engine.New(l.ScratchDir())
-	return &App{lake: l, engine: eng, audiences: audience.New(l, eng)}, nil
+	return newApp(l, engine.New(l.ScratchDir())), nil
+}
+
+func newApp(l *lake.Lake, eng *engine.Engine) *App {
+	return &App{lake: l, engine: eng, audiences: audience.New(l, eng), queries: query.NewHistory(l, eng)}
 }
 
 // Close closes the engine and the lake.
-func (a *App) Close() error { return errors.Join(a.engine.Close(), a.lake.Close()) }
+func (a *App) Close() error {
+	a.queries.Flush()
+	return errors.Join(a.engine.Close(), a.lake.Close())
+}
 
 // Load adds the rows of files to a table.
 func (a *App) Load(ctx context.Context, request ingest.Request) (*ingest.Result, error) {
@@ -57,6 +64,7 @@ func (a *App) Load(ctx context.Context, request ingest.Request) (*ingest.Result,
 func (a *App) sweepIfDue(ctx context.Context) {
 	due, err := a.lake.DB().SweepDue(ctx, time.Now(), state.Grace)
 	if due {
+		query.ExpireResults(a.lake, time.Now())
 		_, err = a.lake.Sweep(ctx, time.Now())
 	}
 	if err != nil {
@@ -67,11 +75,11 @@ func (a *App) sweepIfDue(ctx context.Context) {
 // SQL answers one SELECT.
 func (a *App) SQL(ctx context.Context, request query.Request, sink query.Sink) error {
 	request.Audiences = a.audiences.InSQL(request.Scope)
-	return query.Run(ctx, a.lake, a.engine, request, sink)
+	return query.Run(ctx, a.lake, a.engine, request.With(a.queries), sink)
 }
 
 // SaveSQL answers one SELECT into a file.
 func (a *App) SaveSQL(ctx context.Context, request query.Request, path string) (output.Saved, error) {
 	request.Audiences = a.audiences.InSQL(request.Scope)
-	return output.Save(ctx, a.lake, a.engine, request, path)
+	return output.Save(ctx, a.lake, a.engine, request.With(a.queries), path)
 }

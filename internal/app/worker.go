@@ -9,7 +9,6 @@ import (
 	"os"
 	"time"
 
-	"tarn/internal/audience"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
 	"tarn/internal/query"
@@ -54,7 +53,7 @@ func Work(in io.Reader, out io.Writer) error {
 	}
 	memory := int64(b.Limits.Memory)
 	eng := engine.NewConfined(b.Scratch, engine.Confinement{Dir: l.TablesDir(), MemoryBytes: memory, SpillBytes: spillShare * memory})
-	a := &App{lake: l, engine: eng, audiences: audience.New(l, eng)}
+	a := newApp(l, eng)
 	defer os.RemoveAll(b.Scratch)
 	defer a.Close()
 

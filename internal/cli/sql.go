@@ -25,7 +25,7 @@ func (sqlCommand) Help() string {
 }
 
 func (c *sqlCommand) Run(ctx context.Context, g *globals) error {
-	request := query.Request{SQL: c.Query, Timezone: g.Timezone, Explain: c.Explain}
+	request := query.Request{SQL: c.Query, Timezone: g.Timezone, Explain: c.Explain, NoCache: c.NoCache}
 	return g.with(ctx, app.Open, func(a *app.App) error {
 		if c.Output != "" {
 			saved, err := a.SaveSQL(ctx, request, c.Output)

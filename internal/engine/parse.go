@@ -28,8 +28,8 @@ func (s *Session) Parse(ctx context.Context, text string) (Parsed, error) {
 	queries, err := s.serialize(ctx, text)
 	openPivot := errors.Is(err, ast.ErrNotSelect)
 	if openPivot {
-		var tokens []token
-		if tokens, err = s.tokenize(ctx, text); err == nil {
+		var tokens []Token
+		if tokens, err = s.Tokens(ctx, text); err == nil {
 			queries, err = s.serialize(ctx, closePivots(text, tokens))
 		}
 	}
@@ -66,21 +66,25 @@ func (s *Session) SQL(ctx context.Context, n ast.Node) (string, error) {
 	return text, err
 }
 
-type token struct {
-	start int    // in bytes
-	word  string // in lower case, with any quotes
+// Token is a word, a sign or a literal of a query.
+type Token struct {
+	Start int    // in bytes
+	Text  string // with any quotes
+	// Literal is set for a number or a text.
+	Literal bool
 }
 
-// tokenize leaves out comments.
-func (s *Session) tokenize(ctx context.Context, text string) (tokens []token, err error) {
-	query := "SELECT start, word FROM sql_tokenize(" + Literal(text) + ") WHERE token_type <> 'COMMENT'"
+// Tokens leaves out comments.
+func (s *Session) Tokens(ctx context.Context, text string) (tokens []Token, err error) {
+	// DuckDB takes the dot of a.b for a number.
+	query := "SELECT start, word, token_type::VARCHAR LIKE '%LITERAL' AND word <> '.' FROM sql_tokenize(" + Literal(text) + ") WHERE token_type <> 'COMMENT'"
 	err = s.Query(ctx, query, func(rows *sql.Rows) error {
 		for rows.Next() {
-			var t token
-			if err := rows.Scan(&t.start, &t.word); err != nil {
+			var t Token
+			if err := rows.Scan(&t.Start, &t.Text, &t.Literal); err != nil {
 				return err
 			}
-			tokens = append(tokens, token{t.start, ast.Fold(t.word)})
+			tokens = append(tokens, t)
 		}
 		return nil
 	})
@@ -89,11 +93,11 @@ func (s *Session) tokenize(ctx context.Context, text string) (tokens []token, er
 
 // subquery puts the text of one statement in parentheses.
 func (s *Session) subquery(ctx context.Context, text string) (string, error) {
-	tokens, err := s.tokenize(ctx, text)
+	tokens, err := s.Tokens(ctx, text)
 	bare := []byte(text)
 	for _, t := range tokens {
-		if t.word == ";" {
-			bare[t.start] = ' '
+		if t.Text == ";" {
+			bare[t.Start] = ' '
 		}
 	}
 	return "(" + string(bare) + "\n)", err
@@ -103,22 +107,22 @@ var pivotListEnds = []string{"using", "group", "order", "limit", "offset", "unio
 
 // closePivots gives an IN list to each column of "PIVOT … ON columns" that has none. Without one, DuckDB makes two
 // statements of the query and will not give their tree.
-func closePivots(text string, tokens []token) string {
+func closePivots(text string, tokens []Token) string {
 	// One for each open bracket.
 	type level struct{ pivot, on, listed bool }
 	levels := []level{{}}
 	var closed strings.Builder
 	copied := 0
-	for _, t := range append(tokens, token{len(text), ";"}) {
-		l := &levels[len(levels)-1]
-		if ends := slices.Contains(pivotListEnds, t.word); l.on && (ends || t.word == ",") {
+	for _, t := range append(tokens, Token{Start: len(text), Text: ";"}) {
+		l, word := &levels[len(levels)-1], ast.Fold(t.Text)
+		if ends := slices.Contains(pivotListEnds, word); l.on && (ends || word == ",") {
 			if !l.listed {
-				closed.WriteString(text[copied:t.start] + "\nIN (pivot_value) ")
-				copied = t.start
+				closed.WriteString(text[copied:t.Start] + "\nIN (pivot_value) ")
+				copied = t.Start
 			}
 			*l = level{on: !ends}
 		}
-		switch t.word {
+		switch word {
 		case "pivot", "pivot_wider":
 			l.pivot = true
 		case "on":

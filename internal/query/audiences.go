@@ -38,7 +38,7 @@ func (p *plan) defineAudiences(ctx context.Context, s *engine.Session) error {
 		if err := p.audiences(ctx, s, name, engine.Ident(prefix+name)); err != nil {
 			return err
 		}
-		defined = append(defined, name)
+		defined, p.audienceTables = append(defined, name), append(p.audienceTables, engine.Ident(prefix+name))
 	}
 	if defined == nil {
 		return nil

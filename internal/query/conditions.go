@@ -14,18 +14,36 @@ type condition struct {
 	padded bool
 	// merged tells the unqualified names that USING or NATURAL may take from another table.
 	merged func(column string) bool
+	// through lists what lies between the clause and the table, from the outside in.
+	through []passage
 }
 
-// conditionsOf finds the conditions on each table that a SELECT reads directly.
+// pusher carries conditions down to tables.
+type pusher struct {
+	ctes      map[string]*ast.Select
+	inherited map[*ast.Select][]condition
+	found     map[*ast.Table][]condition
+}
+
+// conditionsOf finds the conditions on each table.
 func conditionsOf(root ast.Node) map[*ast.Table][]condition {
-	found := map[*ast.Table][]condition{}
-	for n := range ast.All(root) {
-		// A sample is drawn before WHERE.
-		if s, ok := n.(*ast.Select); ok && !s.Sampled && s.From != nil {
-			pushDown(s.From, withTest(nil, s.Where, s.From), found)
-		}
+	p := pusher{soleCTEs(root), map[*ast.Select][]condition{}, map[*ast.Table][]condition{}}
+	p.visit(root)
+	return p.found
+}
+
+// visit reaches each SELECT after the one that reads it.
+func (p pusher) visit(n ast.Node) {
+	// A sample is drawn before WHERE.
+	if s, ok := n.(*ast.Select); ok && !s.Sampled && s.From != nil {
+		p.pushDown(s.From, withTest(p.inherited[s], s.Where, s.From))
 	}
-	return found
+	for _, child := range n.Info().Children {
+		p.visit(child)
+	}
+	for _, cte := range slices.Backward(n.Info().CTEs) {
+		p.visit(cte.Query)
+	}
 }
 
 func withTest(conditions []condition, test, from ast.Node) []condition {
@@ -41,19 +59,27 @@ func merges(from ast.Node, column string) bool {
 		merges(join.Left, column) || merges(join.Right, column))
 }
 
-func pushDown(from ast.Node, above []condition, found map[*ast.Table][]condition) {
+func (p pusher) pushDown(from ast.Node, above []condition) {
 	if from.Info().Sampled {
 		return
 	}
 	switch from := from.(type) {
 	case *ast.Table:
-		if !from.Renamed {
-			found[from] = above
+		if from.Renamed {
+			return
+		}
+		p.found[from] = above
+		if inner := p.ctes[ast.Fold(from.Name)]; inner != nil {
+			p.inherited[inner] = passInto(inner, nameIn(from), above)
 		}
 	case *ast.Join:
 		left, right := splitAtJoin(from, above)
-		pushDown(from.Left, left, found)
-		pushDown(from.Right, right, found)
+		p.pushDown(from.Left, left)
+		p.pushDown(from.Right, right)
+	default:
+		if inner := ast.SelectIn(from); inner != nil {
+			p.inherited[inner] = passInto(inner, ast.Fold(from.Info().Alias), above)
+		}
 	}
 }
 

@@ -39,12 +39,30 @@ func (e *evaluator) bounds(ctx context.Context, o operand, expressions []ast.Nod
 	if bounds := literalBounds(o, expressions); bounds != nil {
 		return bounds
 	}
+	known := &e.plan.parsed.bounds
+	if slices.ContainsFunc(expressions, holdsVolatile) {
+		known = &e.plan.momentBounds
+	}
+	key := boundsKey{expressions[0], len(expressions), o.column.Type, o.unit, o.sqlType, e.plan.request.Timezone}
+	if bounds, ok := known.Load(key); ok {
+		return bounds.([]bound)
+	}
 	bounds, err := e.evaluate(ctx, o, expressions)
 	if err != nil {
 		e.failed[expressions[0]], e.aborted = true, true
+		e.plan.momentBounds.Clear() // the next transaction has another now()
 		return nil
 	}
+	known.Store(key, bounds)
 	return bounds
+}
+
+// boundsKey is a group of constants, by its first and its length, and all else that their bounds depend on.
+type boundsKey struct {
+	first               ast.Node
+	count               int
+	columnType          schema.Type
+	unit, sqlType, zone string
 }
 
 // literalBounds spares DuckDB the constants that need no cast.

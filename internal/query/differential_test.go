@@ -113,7 +113,7 @@ func (g generator) query() string {
 	const one, two = "SELECT count(*), sum(id) FROM ", "SELECT count(*), sum(l.id), sum(r.id) FROM "
 	bare, both := func() string { return g.test(g.IntN(3), "") }, func() string { return g.test(g.IntN(3), "l.", "r.") }
 	other, side := pick(g, "t", "u"), pick(g, "", "LEFT", "RIGHT", "FULL")
-	switch g.IntN(14) {
+	switch g.IntN(20) {
 	case 0, 1:
 		return fmt.Sprintf(two+"t l %s JOIN %s r ON l.n = r.n AND %s WHERE %s", side, other, both(), both())
 	case 2:
@@ -130,8 +130,31 @@ func (g generator) query() string {
 		return fmt.Sprintf(one+"(SELECT id, -n AS n, ts + INTERVAL 1 DAY AS ts FROM t WHERE %s)", bare())
 	case 8:
 		return fmt.Sprintf(two+"t l ASOF %s JOIN u r ON l.id >= r.id WHERE %s", pick(g, "", "LEFT"), both())
+	case 9, 10, 11:
+		return fmt.Sprintf(one+"(%s) q WHERE %s", g.subquery(2), g.test(g.IntN(2), "", "q."))
+	case 12:
+		return fmt.Sprintf("WITH q AS (%s), p AS (FROM q) "+two+"p l %s JOIN %s r ON l.n = r.n WHERE %s", g.subquery(1), side, pick(g, "q", "p", "u", "u"), both())
+	case 13:
+		return fmt.Sprintf(two+"(%s) l %s JOIN (%s) r ON l.n = r.n AND %s WHERE %s", g.subquery(1), side, g.subquery(1), both(), both())
 	}
 	return one + "t WHERE " + bare()
+}
+
+// subquery has columns of the tables' names and types, which need not be the tables' own.
+func (g generator) subquery(depth int) string {
+	from := pick(g, "t", "u")
+	if depth > 1 && g.IntN(2) == 0 {
+		from = "(" + g.subquery(depth-1) + ")"
+	}
+	return fmt.Sprintf(pick(g,
+		"FROM %s", "SELECT DISTINCT * FROM %s", "SELECT * REPLACE (-n AS n) FROM %s", "SELECT -n AS n, * FROM %s",
+		"FROM %s ORDER BY id LIMIT 9", "SELECT DISTINCT ON (b) * FROM %s ORDER BY id", "FROM %s QUALIFY rank() OVER (ORDER BY id) < 9",
+		"SELECT ts, count(*) OVER () AS id, n, x, s, b, d FROM %s", "SELECT ts, id, id %% 3 AS n, x, s, NOT b AS b, ts::DATE AS d FROM %s",
+		"SELECT date_trunc('day', ts) AS ts, sum(id) AS id, n, max(x) AS x, s, b, min(d) AS d FROM %s GROUP BY ALL",
+		"SELECT max(ts) AS ts, sum(id) AS id, n, 0.1 AS x, s, b, d FROM %s GROUP BY ROLLUP (n, s, b, d)",
+		"SELECT j.* FROM %s i LEFT JOIN u j ON i.n = j.n", "SELECT i.ts, i.id, n, j.x, j.s, i.b, j.d FROM %s i FULL JOIN u j USING (n)",
+		"FROM %s i, u j WHERE i.n < j.n",
+	), from)
 }
 
 func (g generator) test(depth int, qualifiers ...string) string {

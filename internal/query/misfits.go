@@ -8,7 +8,7 @@ import (
 
 // misfitNotes name the columns that the query reads and that lack values, because those are in _extra.
 func (p *plan) misfitNotes() (notes []string) {
-	use := p.columnUse()
+	use := p.use
 	if use.words[schema.ExtraColumn] { // its author knows
 		return nil
 	}

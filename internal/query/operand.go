@@ -33,6 +33,12 @@ func (t *translator) operand(n ast.Node) (operand, bool) {
 		}
 	case *ast.Call:
 		return t.calendarOperand(n)
+	case *ast.Column:
+		if len(t.through) > 0 {
+			if inner, item := t.inward(n); item != nil {
+				return inner.operand(item)
+			}
+		}
 	}
 	column, ok := t.column(n)
 	// JSON and bytes are not compared by their bounds.

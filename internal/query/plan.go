@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"tarn/internal/engine"
 	"tarn/internal/engine/ast"
@@ -12,17 +13,26 @@ import (
 
 // plan is what one query reads.
 type plan struct {
+	request   Request
 	lake      *lake.Lake
 	text      string
 	scope     *Scope
 	audiences Audiences
-	parsed    engine.Parsed
+	parsed    *statement
 	// reads has one entry for each table, however often the query names it.
 	reads []*read
 	// tables says which of the query's names are tables of the lake.
 	tables map[*ast.Table]*read
 	// listsTables is set if the query asks DuckDB's catalog which tables there are.
 	listsTables bool
+	use         columnUse
+	// audienceTables are the quoted names of the tables that hold the query's audiences.
+	audienceTables []string
+	// momentBounds is like the statement's bounds, for the constants that depend on now().
+	momentBounds sync.Map
+	// reused is the earlier result that answered, if any did.
+	reused  *keptResult
+	rollups []string
 }
 
 // read is one table, and the files that any mention of it needs.
@@ -33,31 +43,33 @@ type read struct {
 	files    []*lake.File
 }
 
-// prepare makes the session ready for the query, and returns the text to run.
-func (p *plan) prepare(ctx context.Context, s *engine.Session) (text string, err error) {
-	if p.parsed, err = s.Parse(ctx, p.text); err != nil {
-		return "", err
+// choose checks the query, and finds the files that it needs.
+func (p *plan) choose(ctx context.Context, s *engine.Session) (err error) {
+	if p.parsed, err = parse(ctx, s, p.text); err != nil {
+		return err
 	}
 	if err := guard(p.parsed.Root); err != nil {
-		return "", err
+		return err
 	}
 	if err := p.scope.guard(p.parsed.Root); err != nil {
-		return "", err
+		return err
 	}
 	if err := p.findTables(ctx); err != nil {
-		return "", err
+		return err
 	}
 	if err := p.defineAudiences(ctx, s); err != nil {
+		return err
+	}
+	p.use = p.columnUse()
+	return p.prune(ctx, s)
+}
+
+// prepare makes the session ready for the query, and returns the text to run.
+func (p *plan) prepare(ctx context.Context, s *engine.Session) (text string, err error) {
+	if err := p.defineViews(ctx, s, p.use); err != nil {
 		return "", err
 	}
-	if err := p.prune(ctx, s); err != nil {
-		return "", err
-	}
-	use := p.columnUse()
-	if err := p.defineViews(ctx, s, use); err != nil {
-		return "", err
-	}
-	if use.words[schema.SourceColumn] {
+	if p.use.words[schema.SourceColumn] {
 		return p.hideSource(ctx, s)
 	}
 	return p.text, nil

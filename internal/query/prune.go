@@ -185,10 +185,21 @@ func (t *translator) column(n ast.Node) (schema.Column, bool) {
 	if !ok {
 		return schema.Column{}, false
 	}
-	name := ast.Fold(ref.Path[len(ref.Path)-1])
-	ours := len(ref.Path) == 1 && !t.merged(name) || len(ref.Path) == 2 && ast.Fold(ref.Path[0]) == t.name
+	if len(t.through) > 0 {
+		if inner, item := t.inward(ref); item != nil {
+			return inner.column(item)
+		}
+		return schema.Column{}, false
+	}
+	name, ours := t.nameOf(ref, t.name)
 	if i := t.def.Index(name); ours && i >= 0 {
 		return t.def.Columns[i], true
 	}
 	return schema.Column{}, false
+}
+
+// nameOf gives a column's own name, and whether the column is that source's if the source has one of the name.
+func (t *translator) nameOf(ref *ast.Column, source string) (name string, ours bool) {
+	name = ast.Fold(ref.Path[len(ref.Path)-1])
+	return name, len(ref.Path) == 1 && !t.merged(name) || len(ref.Path) == 2 && ast.Fold(ref.Path[0]) == source
 }

@@ -44,17 +44,27 @@ func TestFilesRead(t *testing.T) {
 		require.Equal(t, []int{want, 10}, []int{stats.FilesRead, stats.FilesTotal}, where)
 	}
 	for text, want := range map[string]int{
-		`FROM events a, events b WHERE a.n = 1 AND b.n = 2`:                                      2,
-		`FROM events e JOIN clicks c ON e.n = 1 AND c.n < 3`:                                     3,
-		`FROM events e LEFT JOIN clicks c ON e.n = 1 AND c.n < 3`:                                12,
-		`FROM events e LEFT JOIN clicks c USING (n) WHERE c.page IS NULL`:                        20,
-		`FROM events e ASOF JOIN clicks c USING (timestamp) WHERE e.n = 1 AND c.n = 1`:           11,
-		`FROM events WHERE n = 1 AND page IN (SELECT page FROM clicks WHERE n < 3)`:              3,
-		`FROM events WHERE n = 1 USING SAMPLE 3`:                                                 10,
-		`FROM events e(a, page, n) WHERE page = 1`:                                               10,
-		`FROM events, (SELECT DATE '2025-01-01' AS current_date) WHERE timestamp > current_date`: 10,
-		`DESCRIBE events`:                         0,
-		`PIVOT (FROM events WHERE n = 1) ON page`: 1,
+		`FROM events a, events b WHERE a.n = 1 AND b.n = 2`:                                                            2,
+		`FROM events e JOIN clicks c ON e.n = 1 AND c.n < 3`:                                                           3,
+		`FROM events e LEFT JOIN clicks c ON e.n = 1 AND c.n < 3`:                                                      12,
+		`FROM events e LEFT JOIN clicks c USING (n) WHERE c.page IS NULL`:                                              20,
+		`FROM events e ASOF JOIN clicks c USING (timestamp) WHERE e.n = 1 AND c.n = 1`:                                 11,
+		`FROM events WHERE n = 1 AND page IN (SELECT page FROM clicks WHERE n < 3)`:                                    3,
+		`FROM events WHERE n = 1 USING SAMPLE 3`:                                                                       10,
+		`FROM events e(a, page, n) WHERE page = 1`:                                                                     10,
+		`FROM events, (SELECT DATE '2025-01-01' AS current_date) WHERE timestamp > current_date`:                       10,
+		`FROM (FROM events) WHERE n = 1`:                                                                               1,
+		`FROM (SELECT n AS m FROM (SELECT e.* FROM events e)) q WHERE q.m < 3`:                                         2,
+		`WITH d AS (SELECT timestamp::date AS day, count(*) FROM events GROUP BY ALL) FROM d WHERE day = '2025-01-05'`: 1,
+		`WITH a AS (FROM events), b AS (FROM a WHERE n > 1) FROM b WHERE n < 4`:                                        2,
+		`WITH a AS (FROM events) FROM a x, a y WHERE x.n = 1`:                                                          10,
+		`WITH a(t, m) AS (SELECT timestamp, n FROM events) FROM a, (SELECT 1 AS n) WHERE n = 1`:                        10,
+		`FROM (SELECT timestamp, n FROM events) q(t, m), (SELECT 1 AS n) WHERE n = 1`:                                  10,
+		`FROM (SELECT unnest({n: 1}), n FROM events) WHERE n = 1`:                                                      10,
+		`FROM (SELECT 1 AS a, 1 AS a, n AS a_1 FROM events) WHERE a_1 = 1`:                                             10,
+		`FROM (FROM events LIMIT 3) WHERE n = 1`:                                                                       10,
+		`DESCRIBE events`:                                                                                              0,
+		`PIVOT (FROM events WHERE n = 1) ON page`:                                                                      1,
 	} {
 		require.Equal(t, want, f.run(text).Stats.FilesRead, text)
 	}

@@ -23,6 +23,12 @@ type Request struct {
 	Scope *Scope
 	// Audiences answers audience('NAME'). Nil refuses it.
 	Audiences Audiences
+	// NoCache neither reuses an earlier result nor keeps this one.
+	NoCache bool
+	// Unlogged keeps the query out of the log.
+	Unlogged bool
+
+	history *History
 }
 
 // Sink takes a result. End comes last, and only if the result is whole.
@@ -60,7 +66,13 @@ type TableRead struct {
 
 // Run answers a query. If the query fails, sink gets nothing.
 func Run(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, sink Sink) error {
-	summary, err := execute(ctx, l, e, request, func(s *engine.Session, text string) error { return s.Stream(ctx, text, sink) })
+	var results *shelf
+	if request.history != nil && !request.NoCache {
+		if results = openShelf(l); results != nil {
+			defer results.Close()
+		}
+	}
+	summary, err := execute(ctx, l, e, request, func(s *engine.Session, p *plan) error { return p.reuseOrStream(ctx, s, results, sink) })
 	if err != nil {
 		return err
 	}
@@ -69,28 +81,32 @@ func Run(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, s
 
 // WriteParquet answers a query into a Parquet file.
 func WriteParquet(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, path string) (rows int64, summary Summary, err error) {
-	summary, err = execute(ctx, l, e, request, func(s *engine.Session, text string) (err error) {
-		rows, err = s.WriteParquet(ctx, text, path)
+	summary, err = execute(ctx, l, e, request, func(s *engine.Session, p *plan) error {
+		text, err := p.prepare(ctx, s)
+		if err == nil {
+			rows, err = s.WriteParquet(ctx, text, path)
+		}
 		return err
 	})
 	return rows, summary, err
 }
 
-func execute(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, run func(s *engine.Session, text string) error) (Summary, error) {
+func execute(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, run func(*engine.Session, *plan) error) (Summary, error) {
 	start := time.Now()
 	defer l.Lease()()
-	p := &plan{lake: l, text: request.SQL, scope: request.Scope, audiences: request.Audiences}
+	p := &plan{request: request, lake: l, text: request.SQL, scope: request.Scope, audiences: request.Audiences}
 	err := e.WithSession(ctx, request.Timezone, func(s *engine.Session) error {
-		text, err := p.prepare(ctx, s)
-		if err != nil {
+		if err := p.choose(ctx, s); err != nil {
 			return err
 		}
-		return run(s, text)
+		return run(s, p)
 	})
 	if err != nil {
 		return Summary{}, p.explainError(ctx, e, err)
 	}
 	summary := p.summary(request.Explain)
-	summary.Stats.ElapsedMS = float64(time.Since(start).Microseconds()) / 1000
+	elapsed := time.Since(start)
+	summary.Stats.Cached, summary.Stats.ElapsedMS = p.reused != nil, float64(elapsed.Microseconds())/1000
+	request.history.log(p, elapsed)
 	return summary, nil
 }

@@ -94,7 +94,7 @@ func register[I, O any](api huma.API, op huma.Operation, serve func(context.Cont
 }
 
 func (s *Server) sql(ctx context.Context, in *body[sqlRequest]) (*encoded, error) {
-	answer, err := s.node.Workers.SQL(ctx, scopeOf(ctx), query.Request{SQL: in.Body.SQL, Timezone: in.Body.Timezone, Explain: in.Body.Explain})
+	answer, err := s.node.Workers.SQL(ctx, scopeOf(ctx), query.Request{SQL: in.Body.SQL, Timezone: in.Body.Timezone, Explain: in.Body.Explain, NoCache: in.Body.NoCache})
 	return &encoded{jsonType, answer}, err
 }
 
