@@ -16,35 +16,35 @@ import (
 // Counter reads how often values occur in chunks, without building rows: a dictionary's entry is visited once.
 type Counter struct {
 	Decoder
-	dictionary, values plainValues
+	dictionary, values valueList
 	levels           []byte
 	codes, counts    []int32
 	numbers          []int64
 }
 
-// plainValues are values side by side, in Parquet's plain form without the lengths of texts.
-type plainValues struct {
+// valueList are values side by side, in Parquet's plain form without the lengths of texts.
+type valueList struct {
 	data []byte
 	// Either all have one width, or each starts at an offset, and a last offset ends them.
 	width   int
 	offsets []uint32
 }
 
-func (p *plainValues) len() int {
+func (p *valueList) len() int {
 	if p.width > 0 {
 		return len(p.data) / p.width
 	}
 	return max(len(p.offsets)-1, 0)
 }
 
-func (p *plainValues) at(i int) []byte {
+func (p *valueList) at(i int) []byte {
 	if p.width > 0 {
 		return p.data[i*p.width:][:p.width]
 	}
 	return p.data[p.offsets[i]:p.offsets[i+1]]
 }
 
-func (p *plainValues) readPlain(t schema.Type, body []byte) {
+func (p *valueList) readPlain(t schema.Type, body []byte) {
 	p.data, p.offsets, p.width = p.data[:0], append(p.offsets[:0], 0), 0
 	switch {
 	case t == schema.Date:
@@ -59,7 +59,7 @@ func (p *plainValues) readPlain(t schema.Type, body []byte) {
 	}
 }
 
-var booleans = plainValues{data: []byte{0, 1}, width: 1}
+var booleans = valueList{data: []byte{0, 1}, width: 1}
 
 // Count visits the values of a chunk of the given type, but for nulls and the rows in skip, which ascend.
 // A value is in Parquet's plain form, or one byte for a boolean, and may be visited more than once.
@@ -162,7 +162,7 @@ func (c *Counter) countPage(t schema.Type, encoding format.Encoding, body []byte
 	return nil
 }
 
-func (c *Counter) countCodes(entries *plainValues, present int, skip []int, visit func([]byte, int64)) error {
+func (c *Counter) countCodes(entries *valueList, present int, skip []int, visit func([]byte, int64)) error {
 	if len(c.codes) < present {
 		return errUnreadable
 	}
