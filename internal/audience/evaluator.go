@@ -19,18 +19,17 @@ import (
 
 // Evaluator answers questions about audiences. It is safe for concurrent use.
 type Evaluator struct {
-	lake      *lake.Lake
-	engine    *engine.Engine
-	reader    *derive.SketchReader
-	results   *memo.Cache[cacheKey]
-	functions *memo.Cache[struct{}] // the engine's list
+	lake    *lake.Lake
+	engine  *engine.Engine
+	reader  *derive.SketchReader
+	results *memo.Cache[cacheKey]
 }
 
 // New returns an evaluator. It uses the engine only for what sketches cannot answer.
 func New(l *lake.Lake, eng *engine.Engine) *Evaluator {
 	return &Evaluator{
 		lake: l, engine: eng, reader: derive.NewSketchReader(l),
-		results: memo.New[cacheKey](schema.AudienceCacheBytes), functions: memo.New[struct{}](0),
+		results: memo.New[cacheKey](schema.AudienceCacheBytes),
 	}
 }
 

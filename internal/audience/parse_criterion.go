@@ -1,7 +1,6 @@
 package audience
 
 import (
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -117,19 +116,12 @@ func eventCount(f field) (int, error) {
 	return n, nil
 }
 
-var (
-	durationPattern = regexp.MustCompile(`^([1-9][0-9]{0,8})([smhdw])$`)
-	durationUnits   = map[string]time.Duration{"s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour, "w": 7 * 24 * time.Hour}
-)
-
 func duration(n *yaml.Node) (time.Duration, error) {
-	match := durationPattern.FindStringSubmatch(n.Value)
-	if match == nil {
-		return 0, placeOf(n).errorf("%q is not a length of time, such as 90s, 30m, 12h, 7d or 2w", n.Value)
+	length, err := schema.ParseLength(n.Value)
+	if err != nil {
+		return 0, placeOf(n).errorf("%v", err)
 	}
-	count, err := strconv.Atoi(match[1])
-	unit := durationUnits[match[2]]
-	return time.Duration(min(int64(count), math.MaxInt64/int64(unit))) * unit, err
+	return length, nil
 }
 
 // scalar keeps the text as written, so that 007, 1.10 and NO are not taken for numbers and booleans.

@@ -125,24 +125,3 @@ func resolve(def *schema.Table, path []string) (schema.Column, []string, error) 
 	c, err := def.Column(strings.Join(path, "."))
 	return c, path, err
 }
-
-// typeOf is the column type for one of DuckDB's.
-func typeOf(name string) schema.Type {
-	base, _, _ := strings.Cut(name, "(")
-	switch {
-	case strings.HasSuffix(name, "]") || base == "STRUCT" || base == "MAP":
-		return schema.JSON
-	case strings.HasSuffix(base, "INT") || strings.HasSuffix(base, "INTEGER"):
-		return schema.Long
-	case strings.HasPrefix(base, "TIMESTAMP"):
-		return schema.Timestamp
-	case base == "DECIMAL":
-		return schema.Double
-	case strings.Contains(base, "NULL"):
-		return schema.Unknown
-	}
-	if t, err := schema.ParseType(base); err == nil {
-		return t
-	}
-	return schema.Text
-}

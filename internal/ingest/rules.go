@@ -176,7 +176,7 @@ func (r *rules) describe(ctx context.Context, s *engine.Session, expression stri
 		if err != nil || len(types) != 1 {
 			return cmp.Or(err, errors.New("this must be one SQL expression"))
 		}
-		t = typeOf(types[0].DatabaseTypeName())
+		t = schema.TypeOfSQL(types[0].DatabaseTypeName())
 		return nil
 	})
 	return t, err

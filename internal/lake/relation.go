@@ -44,12 +44,20 @@ func (t *Table) Relation(files []*File, opts RelationOptions) string {
 		selects = append(selects, t.selectRows(whole, opts))
 	}
 	if len(amended.files) > 0 {
-		selects = append(selects, t.selectRows(amended, opts)+t.withoutDeleted(amended.files))
+		selects = append(selects, t.selectRows(amended, opts)+t.joinDeletes("ANTI", amended.files))
 	}
 	if len(selects) == 0 {
 		return selectNothing(opts)
 	}
 	return strings.Join(selects, " UNION ALL ")
+}
+
+// Deleted is like Relation, but selects the rows that the files' Deletes name. Each file has some.
+func (t *Table) Deleted(files []*File, columns []schema.Column) string {
+	if len(files) == 0 {
+		return selectNothing(RelationOptions{Columns: columns})
+	}
+	return t.selectRows(scan{files: files}, RelationOptions{Columns: columns}) + t.joinDeletes("SEMI", files)
 }
 
 // scan is files that are read together, each with a number that the reader wants back.
@@ -78,8 +86,8 @@ func (t *Table) selectRows(s scan, opts RelationOptions) string {
 	return "SELECT " + strings.Join(list, ", ") + " FROM " + t.readParquet(s.files, opts.Columns) + " data"
 }
 
-// withoutDeleted goes by which file a delete belongs to, not by its file_path, which names the root of its day.
-func (t *Table) withoutDeleted(files []*File) string {
+// joinDeletes goes by which file a delete belongs to, not by its file_path, which names the root of its day.
+func (t *Table) joinDeletes(how string, files []*File) string {
 	var deletes scan
 	for i, f := range files {
 		for _, d := range f.Deletes {
@@ -87,8 +95,8 @@ func (t *Table) withoutDeleted(files []*File) string {
 		}
 	}
 	position := schema.Column{ID: deletedPositionID, Type: schema.Long}
-	return fmt.Sprintf(" ANTI JOIN (SELECT %s AS target, %s AS pos FROM %s deletes) gone ON data.file_index::BIGINT = gone.target AND data.file_row_number = gone.pos",
-		deletes.number("deletes"), fieldName(position), t.readParquet(deletes.files, []schema.Column{position}))
+	return fmt.Sprintf(" %s JOIN (SELECT %s AS target, %s AS pos FROM %s deletes) gone ON data.file_index::BIGINT = gone.target AND data.file_row_number = gone.pos",
+		how, deletes.number("deletes"), fieldName(position), t.readParquet(deletes.files, []schema.Column{position}))
 }
 
 func selectNothing(opts RelationOptions) string {
