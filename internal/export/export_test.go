@@ -39,7 +39,7 @@ func TestWritesOnlyTheDaysThatChanged(t *testing.T) {
 	w.export(Request{From: "2024-04-03"}, 0, 1, 0)
 	w.export(Request{}, 1, 2, 0)
 	table := must(w.lake.Table(t.Context(), "t"))
-	require.Equal(t, 1, must(table.Compact(t.Context(), w.engine, [][]*lake.File{table.Files[1:3]})))
+	require.Equal(t, 1, must(table.Compact(t.Context(), [][]*lake.File{table.Files[1:3]})))
 	w.export(Request{}, 0, 3, 0)
 
 	w.delete("n IN (2, 4)")
