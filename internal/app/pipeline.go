@@ -25,7 +25,7 @@ type pipeline struct {
 func (a *App) live() *ingest.Live { return ingest.NewLive(a.lake, a.engine, a.stream()) }
 
 func (a *App) newPipeline(retention Duration) *pipeline {
-	copier := a.archive().Copier(a.stream(), stream.DiskPartition, archive.Options{Retention: time.Duration(retention)})
+	copier := a.archive().Copier(a.stream(), stream.DiskPartition, archive.Options{Retention: time.Duration(retention), Screen: (&screens{lake: a.lake}).pass})
 	return &pipeline{app: a, copier: copier, live: a.live()}
 }
 
@@ -51,6 +51,7 @@ func (p *pipeline) report() *IngestReport {
 	c, s := &p.copier.Counters, p.live.Stats()
 	return &IngestReport{
 		Rows: s.Rows, Rejects: s.Rejected, Duplicates: s.Duplicates, Stalled: s.Stalled, Archived: c.Events.Load() + c.Rejects.Load(),
+		Suppressed: s.Suppressed, Unarchived: c.Suppressed.Load(),
 		Losses: s.Losses + c.Losses.Load(), Failures: s.Failures + c.Failures.Load(),
 	}
 }

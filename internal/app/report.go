@@ -66,6 +66,9 @@ type IngestReport struct {
 	Rejects    int64   `json:"rejects"`
 	Duplicates int64   `json:"duplicates"`
 	Archived   int64   `json:"archived"`
+	// Suppressed and Unarchived count the events of people on the suppression list that the tables and the archive left out.
+	Suppressed int64 `json:"suppressed"`
+	Unarchived int64 `json:"archive_suppressed"`
 	// Losses counts the times that a reader had to skip a damaged part of the stream.
 	Losses   int64 `json:"losses"`
 	Failures int64 `json:"failures"`
@@ -77,6 +80,7 @@ type IngestReport struct {
 type WebhookReport struct {
 	Name       string  `json:"name"`
 	Delivered  int64   `json:"delivered"`
+	Suppressed int64   `json:"suppressed"`
 	Failures   int64   `json:"failures"`
 	LagSeconds float64 `json:"lag_seconds"`
 }

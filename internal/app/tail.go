@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"tarn/internal/decode"
@@ -25,6 +27,9 @@ type Filter struct {
 	Where map[string]string `yaml:"where"`
 	// Rejects chooses what could not be decoded instead.
 	Rejects bool `yaml:"rejects"`
+
+	// streamOnly keeps a reader out of the archive.
+	streamOnly bool
 }
 
 // Within narrows the filter to a scope, or refuses one that asks for more.
@@ -38,13 +43,18 @@ func (f Filter) Within(scope query.Scope) (Filter, error) {
 	case f.Rejects && !scope.Rejects:
 		return f, fmt.Errorf("rejects are %w", query.ErrForbidden)
 	}
+	f.streamOnly = !scope.Rejects
 	return f, nil
 }
 
-func (f Filter) passes(e decode.Event) bool {
-	if e.Table == schema.ProbeTable || f.Rejects != (e.Reason != "") ||
-		f.Table != "" && !strings.EqualFold(f.Table, e.Table) || f.App != "" && f.App != e.App ||
-		len(f.Events) > 0 && !slices.Contains(f.Events, valueAt(e.Data, "event")) {
+func (f Filter) passesEnvelope(e decode.Event) bool {
+	return e.Table != schema.ProbeTable && f.Rejects == (e.Reason != "") &&
+		(f.Table == "" || strings.EqualFold(f.Table, e.Table)) && (f.App == "" || f.App == e.App)
+}
+
+// passesContent is given the anonymized event, so that a filter cannot test for what is hidden.
+func (f Filter) passesContent(e decode.Event) bool {
+	if len(f.Events) > 0 && !slices.Contains(f.Events, valueAt(e.Data, "event")) {
 		return false
 	}
 	for path, value := range f.Where {
@@ -75,6 +85,16 @@ type LiveEvent struct {
 	Event    json.RawMessage `json:"event,omitempty"`
 	Reason   string          `json:"reason,omitempty"`
 	Raw      string          `json:"raw,omitempty"`
+
+	tracking bool
+}
+
+func liveEvent(e decode.Event) LiveEvent {
+	live := LiveEvent{Position: e.Position.String(), Received: e.Received, Table: e.Table, App: e.App, Event: e.Data, tracking: e.Tracking}
+	if e.Reason != "" {
+		live.Event, live.Reason, live.Raw = nil, e.Reason, string(e.Data)
+	}
+	return live
 }
 
 // A Consumer takes live events.
@@ -83,6 +103,8 @@ type Consumer struct {
 	Event func(e LiveEvent) error
 	// Flush comes whenever the consumer has caught up, and between long runs. All events up to reached have been given.
 	Flush func(reached decode.Position) error
+	// Suppressed, if set, counts the events that were left out for the suppression list.
+	Suppressed *atomic.Int64
 }
 
 // flushInterval is how long events may keep coming before a consumer is flushed all the same.
@@ -123,13 +145,19 @@ func (a *App) Tail(ctx context.Context, filter Filter, after decode.Position, c 
 		defer func() { flushed = time.Now() }()
 		return c.Flush(after)
 	}
-	return a.archive().Follow(ctx, a.stream(), after, func(e decode.Event) error {
-		if after = e.Position; filter.passes(e) {
-			live := LiveEvent{Position: after.String(), Received: e.Received, Table: e.Table, App: e.App, Event: e.Data}
-			if e.Reason != "" {
-				live.Event, live.Reason, live.Raw = nil, e.Reason, string(e.Data)
+	follow, screens := a.archive().Follow, &screens{lake: a.lake, anonymize: true}
+	if filter.streamOnly {
+		follow = followStream
+	}
+	return follow(ctx, a.stream(), after, func(e decode.Event) error {
+		if after = e.Position; filter.passesEnvelope(e) {
+			e, shown, err := screens.pass(ctx, e)
+			if shown && filter.passesContent(e) {
+				err = c.Event(liveEvent(e))
+			} else if !shown && err == nil && c.Suppressed != nil {
+				c.Suppressed.Add(1)
 			}
-			if err := c.Event(live); err != nil {
+			if err != nil {
 				return err
 			}
 		}
@@ -138,4 +166,47 @@ func (a *App) Tail(ctx context.Context, filter Filter, after decode.Position, c 
 		}
 		return nil
 	}, flush)
+}
+
+var errArchived = fmt.Errorf("those events are in the archive, which is %w: it takes an admin key", query.ErrForbidden)
+
+// CheckTail refuses a start that lies in the archive to a filter that may not read it.
+func (a *App) CheckTail(ctx context.Context, filter Filter, from string, after decode.Position) error {
+	if !filter.streamOnly || from == FromNow {
+		return nil
+	}
+	caughtUp := errors.New("the stream has that position")
+	err := errArchived
+	if from != FromStart {
+		err = followStream(ctx, a.stream(), after, func(decode.Event) error { return caughtUp }, func() error { return caughtUp })
+	}
+	if errors.Is(err, caughtUp) {
+		return nil
+	}
+	return err
+}
+
+// followStream is the archive's Follow for a reader of the stream alone.
+func followStream(ctx context.Context, source stream.Source, after decode.Position, emit func(decode.Event) error, idle func() error) error {
+	events, err := decode.NewReader(ctx, source, after)
+	if err != nil {
+		return err
+	}
+	defer events.Close()
+	for err == nil {
+		before := after
+		err = events.Poll(ctx, func(e decode.Event) error {
+			after = e.Position
+			return emit(e)
+		})
+		switch loss, lost := errors.AsType[*stream.Loss](err); {
+		case lost && loss.Trimmed && loss.Last > after.Record:
+			return errArchived
+		case lost:
+			err = nil
+		case err == nil && after == before:
+			err = idle()
+		}
+	}
+	return err
 }

@@ -31,7 +31,7 @@ type forwarder struct {
 	name string
 	app  *App
 
-	delivered, failures atomic.Int64
+	delivered, suppressed, failures atomic.Int64
 	// oldest is when the first event of the batch arrived, in Unix microseconds, or 0.
 	oldest atomic.Int64
 
@@ -90,8 +90,9 @@ func (f *forwarder) run(ctx context.Context) {
 	every(time.Second, "read the events of the webhook "+f.name, func(ctx context.Context) error {
 		f.batch, f.bytes = nil, 0
 		return f.app.Tail(ctx, f.Filter, f.done, Consumer{
-			Event: func(e LiveEvent) error { return f.add(ctx, e) },
-			Flush: func(reached decode.Position) error { return f.flush(ctx, reached) },
+			Event:      func(e LiveEvent) error { return f.add(ctx, e) },
+			Flush:      func(reached decode.Position) error { return f.flush(ctx, reached) },
+			Suppressed: &f.suppressed,
 		})
 	})(ctx)
 }
@@ -120,8 +121,17 @@ func (f *forwarder) deliver(ctx context.Context) error {
 	if len(f.batch) == 0 {
 		return nil
 	}
+	again := false
 	_, err := backoff.Retry(ctx,
-		func() (struct{}, error) { return struct{}{}, f.post(ctx, outbound, map[string]any{"events": f.batch}) },
+		func() (_ struct{}, err error) {
+			if again {
+				err = f.screenAgain(ctx)
+			}
+			if again = true; err == nil && len(f.batch) > 0 {
+				err = f.post(ctx, outbound, map[string]any{"events": f.batch})
+			}
+			return struct{}{}, err
+		},
 		backoff.WithMaxElapsedTime(0),
 		backoff.WithNotify(func(err error, pause time.Duration) {
 			f.failures.Add(1)
@@ -136,8 +146,29 @@ func (f *forwarder) deliver(ctx context.Context) error {
 	return nil
 }
 
+// screenAgain has a batch that waits obey the opt-outs and rules that have come meanwhile.
+func (f *forwarder) screenAgain(ctx context.Context) error {
+	var batch []LiveEvent
+	screens := &screens{lake: f.app.lake, anonymize: true}
+	for _, live := range f.batch {
+		e := decode.Event{Received: live.Received, Table: live.Table, App: live.App, Tracking: live.tracking, Reason: live.Reason}
+		e.Data = slices.Concat(live.Event, []byte(live.Raw))
+		e, shown, err := screens.pass(ctx, e)
+		if err != nil {
+			return err
+		} else if shown {
+			screened := liveEvent(e)
+			screened.Position, screened.Event = live.Position, slices.Clone(screened.Event)
+			batch = append(batch, screened)
+		}
+	}
+	f.suppressed.Add(int64(len(f.batch) - len(batch)))
+	f.batch = batch
+	return nil
+}
+
 func (f *forwarder) report() WebhookReport {
-	r := WebhookReport{Name: f.name, Delivered: f.delivered.Load(), Failures: f.failures.Load()}
+	r := WebhookReport{Name: f.name, Delivered: f.delivered.Load(), Suppressed: f.suppressed.Load(), Failures: f.failures.Load()}
 	if oldest := f.oldest.Load(); oldest != 0 {
 		r.LagSeconds = time.Since(time.UnixMicro(oldest)).Seconds()
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"path"
 	"sync/atomic"
 	"time"
 
@@ -29,6 +28,8 @@ type Options struct {
 	Retention time.Duration
 	// Interval is how long an event may wait for its file to be published. The default is a minute.
 	Interval time.Duration
+	// Screen, if set, gives an event as it may be kept, or reports that it may not be.
+	Screen func(context.Context, decode.Event) (_ decode.Event, keep bool, err error)
 }
 
 // Counters are a copier's running totals.
@@ -36,6 +37,7 @@ type Counters struct {
 	Events, Rejects atomic.Int64 // published
 	Losses          atomic.Int64 // ranges that the stream could not give
 	Failures        atomic.Int64
+	Suppressed      atomic.Int64
 }
 
 // Copier copies one partition of a stream into an archive, exactly once.
@@ -90,7 +92,7 @@ func (c *Copier) Run(ctx context.Context) {
 }
 
 func (c *Copier) copy(ctx context.Context) error {
-	lock, err := c.archive.store.Lock(path.Join(c.archive.dir, c.partition+".lock"))
+	lock, err := c.archive.store.Lock(c.archive.lockName(c.partition))
 	if err != nil {
 		return err
 	}
@@ -105,8 +107,14 @@ func (c *Copier) copy(ctx context.Context) error {
 	}
 	defer events.Close()
 
-	var tidied time.Time
+	var tidied, looked time.Time
 	for {
+		if time.Since(looked) >= yieldInterval {
+			if request := c.archive.yieldName(c.partition); storage.Asked(c.archive.store, request) {
+				return errors.Join(c.publish(), storage.Withdraw(c.archive.store, request))
+			}
+			looked = time.Now()
+		}
 		if c.draft == nil && time.Since(tidied) >= c.options.Interval {
 			tidied = time.Now()
 			if err := c.tidy(tidied); err != nil { // copying matters more, and may still work
@@ -114,7 +122,7 @@ func (c *Copier) copy(ctx context.Context) error {
 				slog.Warn("could not tidy the archive", "partition", c.partition, "error", err)
 			}
 		}
-		err := events.Poll(ctx, c.add)
+		err := events.Poll(ctx, func(e decode.Event) error { return c.add(ctx, e) })
 		if loss, ok := errors.AsType[*stream.Loss](err); ok {
 			c.Counters.Losses.Add(1)
 			slog.Error("the archive will lack events", "error", loss)
@@ -146,7 +154,7 @@ func (c *Copier) resume() error {
 	return nil
 }
 
-func (c *Copier) add(e decode.Event) error {
+func (c *Copier) add(ctx context.Context, e decode.Event) (err error) {
 	// The events of a record arrived together, so this never divides one.
 	if d := c.draft; d != nil && (e.Received.Before(d.hour.Add(-straggle)) || !e.Received.Before(d.hour.Add(time.Hour))) {
 		if err := c.publish(); err != nil {
@@ -158,22 +166,30 @@ func (c *Copier) add(e decode.Event) error {
 			return err
 		}
 	}
-	d := c.draft
+	d, keep := c.draft, true
+	if d.last = e.Position.Record; c.options.Screen != nil {
+		if e, keep, err = c.options.Screen(ctx, e); err != nil {
+			return err
+		}
+	}
+	if !keep {
+		c.Counters.Suppressed.Add(1)
+		return nil
+	}
 	c.line = appendLine(c.line[:0], e)
-	d.last, d.size = e.Position.Record, d.size+int64(len(c.line))
+	d.size += int64(len(c.line))
 	if e.Reason == "" {
 		d.events++
 	} else {
 		d.rejects++
 	}
-	_, err := c.encoder.Write(c.line)
+	_, err = c.encoder.Write(c.line)
 	return err
 }
 
 func (c *Copier) begin(f file) (err error) {
 	if c.encoder == nil {
-		c.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
-		if err != nil {
+		if c.encoder, err = newEncoder(); err != nil {
 			return err
 		}
 	}

@@ -47,6 +47,9 @@ func (e *Evaluator) storeMembers(ctx context.Context, s *engine.Session, request
 		if err != nil {
 			return err
 		}
-		return s.Exec(ctx, "CREATE TEMP TABLE "+table+" AS "+members)
+		if err := s.Exec(ctx, "CREATE TEMP TABLE "+table+" AS "+members); err != nil {
+			return err
+		}
+		return e.dropSuppressed(ctx, s, q, table)
 	}))
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/valyala/fasthttp"
 
+	"tarn/internal/privacy"
 	"tarn/internal/rawjson"
 	"tarn/internal/schema"
 	"tarn/internal/state"
@@ -29,7 +30,7 @@ type Keys interface {
 
 // Options are a collector's settings. The zero value is the default.
 type Options struct {
-	// FullAddresses keeps clients' addresses whole. Otherwise only their network is stored: /24, or /48 for IPv6.
+	// FullAddresses keeps clients' addresses whole, also a body's context.ip. Otherwise only their network is stored.
 	FullAddresses bool
 	// BehindProxy believes the address that the nearest proxy put last in X-Forwarded-For.
 	BehindProxy bool
@@ -95,6 +96,9 @@ func (c *Collector) take(ctx *fasthttp.RequestCtx, r route) *refusal {
 		return wrongTable
 	}
 
+	if !c.options.FullAddresses {
+		truncateAddresses(body.data)
+	}
 	var address [48]byte
 	agent := ctx.UserAgent()
 	envelope := Envelope{
@@ -156,10 +160,5 @@ func (c *Collector) address(ctx *fasthttp.RequestCtx) netip.Addr {
 	if address = address.Unmap(); c.options.FullAddresses {
 		return address
 	}
-	bits := 48
-	if address.Is4() {
-		bits = 24
-	}
-	network, _ := address.Prefix(bits) // both lengths fit
-	return network.Addr()
+	return privacy.Network(address)
 }

@@ -12,6 +12,9 @@ import (
 	"tarn/internal/stream"
 )
 
+// Erased stands in a stored body for an event that was forgotten, so that those after it keep their positions.
+const Erased = `"tarn:erased"`
+
 // Decoder holds buffers, and serves one goroutine. The zero value is ready.
 //
 // What it gives depends on the record alone, so all consumers agree on every event and position.
@@ -30,6 +33,9 @@ type Decoder struct {
 
 // Record gives the events of a stream record, in order.
 func (d *Decoder) Record(partition string, record stream.Record, emit func(Event) error) error {
+	if len(record.Data) == 0 { // it was erased
+		return nil
+	}
 	e, err := collect.Unwrap(record.Data)
 	d.emit, d.history = emit, false
 	d.event = Event{
@@ -107,7 +113,7 @@ func (d *Decoder) item(it item) error {
 		e.ID = d.standIn()
 	}
 	d.line = m.appendLine(d.line[:0], &e, when, &d.common, it.context(&d.body))
-	e.Data = d.oneLine(d.line)
+	e.Data, e.Sent = d.oneLine(d.line), it.raw
 	return d.send(e)
 }
 
@@ -129,7 +135,7 @@ func (d *Decoder) rows(whole, text []byte) error {
 		default:
 			e := d.event
 			d.line = append(d.line[:0], row...)
-			e.ID, e.Data = d.standIn(), d.oneLine(d.line)
+			e.ID, e.Data, e.Sent = d.standIn(), d.oneLine(d.line), row
 			err = d.send(e)
 		}
 	})
@@ -177,8 +183,12 @@ func (d *Decoder) standIn() string {
 }
 
 func (d *Decoder) reject(raw []byte, reason string) error {
+	if string(raw) == Erased {
+		d.event.Position.Index++
+		return nil
+	}
 	e := d.event
-	e.ID, e.Reason, e.Data = d.standIn(), reason, raw
+	e.ID, e.Reason, e.Data, e.Sent = d.standIn(), reason, raw, raw
 	return d.send(e)
 }
 

@@ -92,7 +92,7 @@ func (a *Applier) plan(ctx context.Context, t *lake.Table, entry schema.TableEnt
 		return nil, nil, entry.Locate(err)
 	}
 	if applied.Changes = changes(old, def); t != nil && len(t.Files) > 0 {
-		applied.Notes = r.notes
+		applied.Notes = append(r.notes, unmatchedStored(t, def)...)
 	}
 	return def, applied, checkKept(ctx, a.Lake, entry.Name, old, def)
 }
@@ -102,6 +102,11 @@ func checkKept(ctx context.Context, l *lake.Lake, table string, old, def *schema
 	kept, err := l.Find(ctx, table+schema.KeptSketchesSuffix)
 	if kept == nil {
 		return err
+	}
+	if old != nil {
+		if err := checkKeptRoles(kept.Name, old, def); err != nil {
+			return err
+		}
 	}
 	old = cmp.Or(old, kept.Def)
 	for _, c := range []struct{ setting, before, after string }{
@@ -129,7 +134,7 @@ func needsRebuild(t *lake.Table, def *schema.Table) bool {
 	before, after := t.Def.Roles, def.Roles
 	before.ID = after.ID // its index catches up by itself
 	rezoned := len(def.Declared.Derive) > 0 && cmp.Or(t.Def.Timezone, "UTC") != cmp.Or(def.Timezone, "UTC")
-	if before != after || rezoned || slices.ContainsFunc(def.Declared.Derive, func(d schema.Derivation) bool { return !slices.Contains(t.Def.Declared.Derive, d) }) {
+	if before != after || rezoned || len(dueRules(t, def)) > 0 || slices.ContainsFunc(def.Declared.Derive, func(d schema.Derivation) bool { return !slices.Contains(t.Def.Declared.Derive, d) }) {
 		return true
 	}
 	return slices.ContainsFunc(def.Columns, func(c schema.Column) bool {
@@ -181,6 +186,7 @@ func changes(old, def *schema.Table) []string {
 			add("derive %s: remove, with its column", d.Column)
 		}
 	}
+	list = append(list, anonymizeChanges(was, is)...)
 	for _, check := range slices.Concat(was.Check, is.Check) {
 		if !slices.Contains(is.Check, check) {
 			add("check: remove %s", check)

@@ -147,6 +147,9 @@ func (j *job) nothingToLoad() error {
 			}
 		}
 	}
+	if suppressedIn(j.inputs) > 0 {
+		return errors.New("every row is about somebody on the suppression list, so the table was not made")
+	}
 	return errors.New("the input has no rows, so the table was not made")
 }
 

@@ -20,10 +20,13 @@ type Counts struct {
 	Rows       int64 `json:"rows"`
 	Rejected   int64 `json:"rejected"`
 	Duplicates int64 `json:"duplicates"`
+	// Suppressed are about people on the suppression list.
+	Suppressed int64 `json:"suppressed,omitempty"`
 }
 
 func (c *Counts) add(other Counts) {
 	c.Rows, c.Rejected, c.Duplicates = c.Rows+other.Rows, c.Rejected+other.Rejected, c.Duplicates+other.Duplicates
+	c.Suppressed += other.Suppressed
 }
 
 // A route is how records reach a table: live, or by a replay.
@@ -87,7 +90,11 @@ func (d *delivery) plan(ctx context.Context, t *lake.Table) (*lake.Change, error
 	if err != nil {
 		return nil, err
 	}
-	w, err := wrangle.New(wrangle.Options{Reading: wrangle.Reading{Zone: def.Timezone}, Def: def, Workers: 4, ScratchDir: d.lake.ScratchDir()})
+	screen, err := d.lake.Privacy().Screen(ctx, def, def.Declared, "")
+	if err != nil {
+		return nil, err
+	}
+	w, err := wrangle.New(wrangle.Options{Screen: screen, Reading: wrangle.Reading{Zone: def.Timezone}, Def: def, Workers: 4, ScratchDir: d.lake.ScratchDir()})
 	if err != nil {
 		return nil, err
 	}
@@ -103,6 +110,7 @@ func (d *delivery) plan(ctx context.Context, t *lake.Table) (*lake.Change, error
 			return nil, err
 		}
 		rows += origins[r].Rows()
+		d.counts.Suppressed += origins[r].Suppressed()
 	}
 	layout, err := feed.Fit(t.LastColumnID())
 	if err != nil {

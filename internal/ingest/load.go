@@ -15,6 +15,7 @@ import (
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/privacy"
 	"tarn/internal/schema"
 	"tarn/internal/source"
 	"tarn/internal/wrangle"
@@ -66,6 +67,7 @@ type job struct {
 	workers  int
 	reading  string
 	wrangler *wrangle.Wrangler
+	screen   *privacy.Screen
 	inputs   []*input
 	ids      idCheck
 
@@ -90,7 +92,7 @@ func Load(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request
 	if err := j.look(t); err != nil {
 		return nil, err
 	}
-	if err := j.start(); err != nil {
+	if err := j.start(ctx); err != nil {
 		return nil, err
 	}
 	defer j.wrangler.Close()
@@ -110,7 +112,7 @@ func Load(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request
 	return result, nil
 }
 
-func (j *job) start() error {
+func (j *job) start(ctx context.Context) error {
 	options := wrangle.Options{Reading: j.Reading, Time: j.Roles.Time, Def: j.def, Declared: j.declared, Workers: j.workers, ScratchDir: j.lake.ScratchDir()}
 	options.Zone = cmp.Or(options.Zone, j.zone())
 	if _, err := os.Stat(options.ScratchDir); err != nil && j.DryRun {
@@ -121,6 +123,10 @@ func (j *job) start() error {
 		return err
 	}
 	j.reading = fmt.Sprintf("%08x", uint32(xxh3.Hash(settings)))
+	if j.screen, err = j.lake.Privacy().Screen(ctx, j.def, j.declared, j.Roles.User); err != nil {
+		return err
+	}
+	options.Screen = j.screen
 	j.wrangler, err = wrangle.New(options)
 	return err
 }

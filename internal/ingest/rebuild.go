@@ -23,7 +23,12 @@ const rebuildRows = 1 << 17
 // of a load, so they are converted, filed and sorted by the same rules, in the same bounded memory.
 func (a *Applier) rebuild(ctx context.Context, t *lake.Table, change *lake.Change, applied *Applied) error {
 	workers, m := min(runtime.GOMAXPROCS(0), maxWorkers), newMove(applyAction)
+	screen, err := a.Lake.Privacy().Anonymizer(ctx, change.Def)
+	if err != nil {
+		return err
+	}
 	w, err := wrangle.New(wrangle.Options{
+		Screen:  screen,
 		Reading: wrangle.Reading{Zone: change.Def.Timezone, TimeFormat: a.TimeFormat}, Def: change.Def, Workers: workers, ScratchDir: a.Lake.ScratchDir(),
 	})
 	if err != nil {
@@ -51,6 +56,7 @@ func (a *Applier) rebuild(ctx context.Context, t *lake.Table, change *lake.Chang
 	defer files.sketches.Close()
 	change.Def, change.Add, change.Remove = files.definition(layout.Def, nil), files.files, t.Files
 	applied.Notes = append(applied.Notes, misfitNotes(change.Def, files.misfits)...)
+	applied.Notes = append(applied.Notes, screenNotes(screen, change.Def, dueRules(t, change.Def), storedRows)...)
 	if applied.Rejected, _ = restorer.Origin.Rejected(); applied.Rejected == 0 {
 		return nil
 	}

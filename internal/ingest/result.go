@@ -21,6 +21,8 @@ type Result struct {
 	Rejected     int64  `json:"rejected"`
 	Duplicates   int64  `json:"duplicates"`
 	SkippedFiles int    `json:"skipped_files"`
+	// Suppressed counts the records that were left out, since they are about people on the suppression list.
+	Suppressed int64 `json:"suppressed,omitempty"`
 	// Replaced counts the old rows that --replace removed.
 	Replaced int64 `json:"replaced,omitempty"`
 	// Misfits counts, by column, the values that are in _extra instead.
@@ -83,6 +85,12 @@ func (j *job) describe(inputs []*input, layout *wrangle.Layout) *Result {
 	}
 	if layout != nil {
 		r.Notes = append(r.Notes, layout.Notes...)
+	}
+	if r.Rows > 0 {
+		r.Notes = append(r.Notes, screenNotes(j.screen, layout.Def, j.declared.Anonymize, "these rows")...)
+	}
+	if r.Suppressed = suppressedIn(inputs); r.Suppressed > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%d left out: they are about people on the suppression list", r.Suppressed))
 	}
 	if r.Rejected > 0 {
 		r.Notes = append(r.Notes, fmt.Sprintf("%d set aside in %s%s; the first is %s", r.Rejected, j.Table, schema.RejectsSuffix, firstReject))

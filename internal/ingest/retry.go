@@ -55,6 +55,7 @@ func Retry(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string, 
 		if err == nil {
 			r.ids.committed(ctx, t)
 			result.Rows, result.Duplicates = result.Rows+r.result.Rows, result.Duplicates+r.result.Duplicates
+			result.Suppressed += r.result.Suppressed
 			result.Notes = append(result.Notes, r.result.Notes...)
 		}
 		if r.close(); err != nil {
@@ -116,7 +117,7 @@ func (r *round) plan(ctx context.Context, t *lake.Table) (change *lake.Change, e
 	if r.rejects, err = r.lake.Table(ctx, r.Table+schema.RejectsSuffix); err != nil {
 		return nil, err
 	}
-	r.def = t.Def
+	r.def, r.declared = t.Def, t.Def.Declared
 	if err := r.read(ctx); err != nil || len(r.inputs) == 0 {
 		return nil, err
 	}
@@ -138,6 +139,7 @@ func (r *round) plan(ctx context.Context, t *lake.Table) (change *lake.Change, e
 	m := newMove(retryAction)
 	change = &lake.Change{Action: retryAction, Add: files.files, Def: files.definition(layout.Def, t.Def), Properties: m.properties()}
 	r.result.Rows, r.result.Notes = r.lake.Draft(r.Table, layout.Def, files.files).Rows(), layout.Notes
+	r.result.Suppressed = suppressedIn(r.inputs)
 	r.result.setDefinition(change.Def, files.misfits)
 	if err := r.dropRepeats(ctx, t, nil, files, change, &r.result); err != nil {
 		return nil, err
@@ -162,7 +164,7 @@ func (r *round) read(ctx context.Context) error {
 	}
 	r.Reading.TimeFormat, r.Reading.Zone = cmp.Or(r.Reading.TimeFormat, stored.TimeFormat), cmp.Or(r.Reading.Zone, stored.Zone)
 	r.Reading.Decimal = cmp.Or(r.Reading.Decimal, stored.Decimal)
-	if err := r.start(); err != nil {
+	if err := r.start(ctx); err != nil {
 		return err
 	}
 	retrier, err := r.wrangler.NewRetrier()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apache/iceberg-go/catalog"
 
+	"tarn/internal/privacy"
 	"tarn/internal/schema"
 	"tarn/internal/state"
 	"tarn/internal/storage"
@@ -30,6 +31,9 @@ type Lake struct {
 	db    *state.DB // nil while the folder holds no lake
 
 	services Services
+
+	policy     *privacy.Policy
+	policyOnce sync.Once
 
 	catalog func() (catalog.Catalog, error)
 	cache   sync.Map // table name to the *Table last read
@@ -68,7 +72,17 @@ func (l *Lake) Lease() (release func()) {
 	if l.db == nil {
 		return func() {}
 	}
-	return l.db.Lease()
+	unlock, end := l.shareLeaseLock(), l.db.Lease()
+	return func() {
+		end()
+		unlock()
+	}
+}
+
+// Privacy has the lake's secret and its suppression list.
+func (l *Lake) Privacy() *privacy.Policy {
+	l.policyOnce.Do(func() { l.policy = privacy.New(l.db) })
+	return l.policy
 }
 
 // Tables lists the names of all tables, companions included, in order.

@@ -24,6 +24,8 @@ type Declaration struct {
 	Columns []Column     `json:"columns,omitempty"`
 	Check   []string     `json:"check,omitempty"`
 	Derive  []Derivation `json:"derive,omitempty"`
+	// Anonymize comes before all other rules.
+	Anonymize []Anonymization `json:"anonymize,omitempty"`
 }
 
 // Derivation is a column that an SQL expression fills.

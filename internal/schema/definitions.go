@@ -89,7 +89,8 @@ func (d *Definitions) readTable(key, body *yaml.Node) error {
 		"columns":   func(n *yaml.Node) error { return readEntries(n, e.readColumn) },
 		"derive":    func(n *yaml.Node) error { return readEntries(n, e.readDerivation) },
 		"check":     func(n *yaml.Node) error { return readList(n, e.readCheck) },
-		"anonymize": nil, "partition": nil, "sort": nil, "retain": nil,
+		"anonymize": func(n *yaml.Node) error { return readEntries(n, e.readAnonymization) },
+		"partition": nil, "sort": nil, "retain": nil,
 	})
 	d.Tables = append(d.Tables, e)
 	return err

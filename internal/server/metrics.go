@@ -85,6 +85,8 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		put("tarn_ingest_rows_total", "Events committed to tables.", float64(i.Rows))
 		put("tarn_ingest_rejects_total", "Events set aside.", float64(i.Rejects))
 		put("tarn_ingest_duplicates_total", "Retries dropped.", float64(i.Duplicates))
+		put("tarn_ingest_suppressed_total", "Events of suppressed people, left out of tables.", float64(i.Suppressed))
+		put("tarn_archive_suppressed_total", "Events of suppressed people, left out of the archive.", float64(i.Unarchived))
 		put("tarn_ingest_failures_total", "Attempts to commit or archive that failed.", float64(i.Failures))
 		put("tarn_ingest_stalled_tables", "Tables whose events wait in the stream after a failure.", float64(len(i.Stalled)))
 		put("tarn_archive_events_total", "Events archived.", float64(i.Archived))
@@ -107,6 +109,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	for _, w := range r.Webhooks {
 		put("tarn_webhook_events_total", "Events delivered.", float64(w.Delivered), "webhook", w.Name)
+		put("tarn_webhook_suppressed_total", "Events of suppressed people, not delivered.", float64(w.Suppressed), "webhook", w.Name)
 		put("tarn_webhook_failures_total", "Deliveries that failed.", float64(w.Failures), "webhook", w.Name)
 		put("tarn_webhook_lag_seconds", "Age of the oldest event being delivered.", w.LagSeconds, "webhook", w.Name)
 	}

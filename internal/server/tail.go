@@ -80,6 +80,9 @@ func (s *Server) tail(request *fasthttp.RequestCtx) {
 	if err == nil {
 		after, err = s.node.TailPosition(context.Background(), from)
 	}
+	if err == nil {
+		err = s.node.CheckTail(context.Background(), filter, from, after)
+	}
 	if err != nil {
 		failureOf(err).send(request)
 		return

@@ -124,13 +124,20 @@ func (w *diskWriter) refusal() error {
 
 func (w *diskWriter) run() {
 	defer close(w.stopped)
+	requests := time.NewTicker(rollInterval)
+	defer requests.Stop()
+	var retry <-chan time.Time
 	for {
-		var retry <-chan time.Time
-		if w.failure != nil { // only this goroutine sets it
+		if w.failure == nil { // only this goroutine sets it
+			retry = nil
+		} else if retry == nil {
 			retry = time.After(retryInterval)
 		}
 		select {
+		case <-requests.C:
+			w.rollIfAsked()
 		case <-retry:
+			retry = nil
 			w.report(w.tail.probe())
 		case <-w.wake:
 			if closed := w.flush(); closed {

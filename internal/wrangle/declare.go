@@ -37,7 +37,7 @@ func Declare(old *schema.Table, d schema.Declaration, lastID int, open bool) (*s
 		}
 	}
 	addDeclared(def)
-	if err := errors.Join(declareRoles(def, open), declareIndex(def, open)); err != nil {
+	if err := errors.Join(declareRoles(def, open), declareAnonymized(def), declareIndex(def, open)); err != nil {
 		return nil, err
 	}
 	if len(def.Columns)+2 > schema.MaxColumns {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 
+	"tarn/internal/privacy"
 	"tarn/internal/schema"
 )
 
@@ -67,6 +68,8 @@ type field struct {
 	spelling string
 	example  string
 	isTime   bool
+	looked   bool // screened is known
+	screened *privacy.Field
 	patience int // how many more CSV fields may be text before the rest are taken for text unseen
 }
 
@@ -111,12 +114,7 @@ func (w *Worker) remembers(f *field) bool {
 	return w.fields < maxFields && len(f.spelling) <= 2*schema.MaxNameBytes
 }
 
-var unescapeKey = strings.NewReplacer(`\\`, `\`, `\.`, ".", `\`+pathMark, pathMark)
-
-// label is a spelling as people write it.
-func label(spelling string) string {
-	return unescapeKey.Replace(strings.TrimPrefix(spelling, pathMark))
-}
+func label(spelling string) string { return schema.SpellingLabel(spelling) }
 
 // admit finds the slot of a field at its first value. It returns the worker's one field for that slot.
 func (w *Worker) admit(f *field) *field {
@@ -135,7 +133,7 @@ func (w *Worker) admit(f *field) *field {
 		w.names[name] = &presence{}
 	}
 	f.name, f.isTime = w.names[name], name == w.time
-	f.ordinary, f.patience = !f.isTime && w.sampler == nil, 1000
+	f.ordinary, f.patience = !f.isTime && w.sampler == nil && w.screened(f) == nil, 1000
 	if def := w.wrangler.options.Def; def != nil && def.Index(name) >= 0 && def.Columns[def.Index(name)].Type == schema.Long {
 		f.patience = math.MaxInt // any one of them may widen the column
 	}

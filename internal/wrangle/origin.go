@@ -19,11 +19,12 @@ type Origin struct {
 	// Ending is set before the file is read.
 	Ending Ending
 
-	number  uint32
-	columns []source.Column
-	rows    atomic.Int64
-	failed  atomic.Int64 // those of the rejected that rules have set aside
-	context rejectContext
+	number     uint32
+	columns    []source.Column
+	rows       atomic.Int64
+	failed     atomic.Int64 // those of the rejected that rules have set aside
+	suppressed atomic.Int64
+	context    rejectContext
 	// lines is how many the file has, and unended says that the last of them has no line feed.
 	lines   int64
 	unended bool

@@ -51,6 +51,7 @@ func (w *Wrangler) NewRestorer(old *schema.Table, move string) (*Restorer, error
 type value struct {
 	column int
 	key    string
+	label  string // its path in the source
 	kind   kind
 	bytes  []byte
 }
@@ -59,8 +60,9 @@ type value struct {
 func (r *Restorer) Worker() func(*columnar.Batch) error {
 	w, targets := r.wrangler.Worker(), make([]int, len(r.old.Columns))
 	w.origin = r.Origin
+	labels := make([]string, len(targets))
 	for i, c := range r.old.Columns {
-		targets[i] = r.def.Index(c.Name)
+		targets[i], labels[i] = r.def.Index(c.Name), c.Label()
 	}
 	var values []value
 	words, time := make([]byte, 8*len(targets)), &field{}
@@ -84,11 +86,14 @@ func (r *Restorer) Worker() func(*columnar.Batch) error {
 					if c.Type == schema.Text && r.def.Declared.TypeOf(c.Name) == schema.JSON && isDocument(stored) {
 						k = kindLiteral
 					}
-					values = append(values, value{targets[i], c.Name, k, stored})
+					values = append(values, value{targets[i], c.Name, labels[i], k, stored})
 				}
 			}
 			if values, err = r.appendMembers(values, extra); err != nil {
 				return fmt.Errorf("read _extra of a row from %s: %w", w.source, err)
+			}
+			if w.screen != nil {
+				values = r.screenStored(w, values)
 			}
 			if err := r.add(w, values, time); err != nil {
 				return err
@@ -140,7 +145,7 @@ func (r *Restorer) appendMembers(values []value, extra []byte) ([]value, error) 
 		if err := decoder.Decode(&literal); err != nil {
 			return nil, err
 		}
-		member := value{key: fmt.Sprint(key)}
+		member := value{key: fmt.Sprint(key), label: fmt.Sprint(key)}
 		member.kind, member.bytes = jsonCell(literal)
 		column, known := r.byKey[member.key]
 		if !known {

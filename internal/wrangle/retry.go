@@ -39,6 +39,9 @@ type rejection struct {
 }
 
 func (b *spoolBuffer) setAside(r rejection, partition int32) error {
+	if !b.screenReject(&r) {
+		return nil
+	}
 	r.origin.noteReject(r.line, r.reason)
 	start := len(b.rows)
 	row := appendCell(append(b.rows, make([]byte, rowHeader)...), reasonSlot, kindString, validText([]byte(r.reason)))

@@ -18,7 +18,7 @@ const NoColumn = schema.NoColumn
 // docs/loading.md lists them.
 var roleNames = map[string][]string{
 	"time":  {"timestamp _timestamp time ts datetime date_time event_time eventtime event_timestamp occurred_at", "date event_date dayssinceepoch"},
-	"user":  {"person_id", "user_id userid user uid customer_id customerid distinct_id", "visitor_id anonymous_id anonymousid user_pseudo_id device_id"},
+	"user":  schema.UserNames,
 	"app":   {"app_id appid app", "app_name application bundle_id"},
 	"event": {"event event_name eventname", "event_type eventtype action"},
 }

@@ -45,8 +45,7 @@ func (w *Worker) parseSegment(c *Chunk) error {
 		}
 		err := decoder.History(w.wrangler.options.AppID, record, func(e decode.Event) error {
 			if e.Reason != "" {
-				w.begin()
-				return w.reject(line, e.Data, e.Reason)
+				return w.setAside(rejection{origin: w.origin, line: line, raw: e.Data, reason: e.Reason, final: true}, rejectedRows)
 			}
 			events.text, events.lines = append(append(events.text, e.Data...), '\n'), append(events.lines, line)
 			return nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"tarn/internal/privacy"
 	"tarn/internal/storage"
 )
 
@@ -35,12 +36,13 @@ type spool struct {
 
 // spoolBuffer collects one worker's rows.
 type spoolBuffer struct {
-	spool *spool
-	rows  []byte
-	runs  []run
-	limit int // the size at which it is flushed
-	most  int // the largest limit
-	out   []byte
+	screen *privacy.Screen // nil if it has nothing to do
+	spool  *spool
+	rows   []byte
+	runs   []run
+	limit  int // the size at which it is flushed
+	most   int // the largest limit
+	out    []byte
 }
 
 // run is adjacent rows of one partition.

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tarn/internal/clock"
+	"tarn/internal/privacy"
 )
 
 // Worker parses records into the spool. One goroutine uses it at a time.
@@ -51,6 +52,9 @@ func (w *Worker) begin() {
 	w.row++
 	w.start, w.timeField, w.learned = len(w.rows), nil, w.learned[:0]
 	w.rows = append(w.rows, make([]byte, rowHeader)...)
+	if w.screen != nil {
+		w.screen.Begin()
+	}
 }
 
 // put adds a value to the row.
@@ -72,6 +76,14 @@ func (w *Worker) put(f *field, k kind, c class, value []byte) {
 }
 
 func (w *Worker) putRare(f *field, k kind, c class, value []byte) {
+	if screened := w.screened(f); screened != nil && (c != isNull || screened.Drops()) {
+		var outcome privacy.Outcome
+		if k, value, outcome = screenCell(w.screen, screened, k, value); outcome == privacy.Dropped {
+			return
+		} else if outcome == privacy.Replaced {
+			c = isText
+		}
+	}
 	if f.name == nil {
 		f = w.admit(f)
 	}
@@ -132,6 +144,9 @@ func (w *Worker) finish(line int64, raw func() []byte) error {
 	for _, column := range w.origin.columns {
 		w.put(w.child(&w.path, []byte(column.Name)), kindString, isText, []byte(column.Value))
 	}
+	if w.suppress() {
+		return nil
+	}
 	var r clock.Reading
 	if w.feed != nil {
 		r.Micros = w.feed.finish()
@@ -165,11 +180,16 @@ func (w *Worker) finish(line int64, raw func() []byte) error {
 
 // reject takes back the row that is being built, and spools the record as a reject.
 func (w *Worker) reject(line int64, raw []byte, reason string) error {
+	w.takeBack()
+	return w.setAside(rejection{origin: w.origin, source: w.source, line: line, raw: raw, reason: reason}, rejectedRows)
+}
+
+// takeBack leaves no trace of the row that is being built.
+func (w *Worker) takeBack() {
 	for _, l := range slices.Backward(w.learned) {
 		l.field.seen = l.seen
 	}
 	w.rows = w.rows[:w.start]
-	return w.setAside(rejection{origin: w.origin, source: w.source, line: line, raw: raw, reason: reason}, rejectedRows)
 }
 
 func excerpt(value []byte) string {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"tarn/internal/clock"
+	"tarn/internal/privacy"
 	"tarn/internal/schema"
 	"tarn/internal/storage"
 )
@@ -41,6 +42,8 @@ type Options struct {
 	Time string
 	// Declared is the declaration of a table that the rows are the first of. Def has its own.
 	Declared schema.Declaration
+	// Screen suppresses people and anonymizes values. It may be nil.
+	Screen *privacy.Screen
 	// Workers is how many goroutines will parse or convert at once.
 	Workers int
 	// ScratchDir is where rows are spooled.
@@ -149,7 +152,7 @@ func (w *Wrangler) Worker() *Worker {
 
 func (w *Wrangler) newWorker() *Worker {
 	return &Worker{
-		spoolBuffer: spoolBuffer{spool: w.spool, limit: firstBufferBytes, most: max(firstBufferBytes, allBuffersBytes/w.options.Workers)},
+		spoolBuffer: spoolBuffer{screen: w.options.Screen.Fork(), spool: w.spool, limit: firstBufferBytes, most: max(firstBufferBytes, allBuffersBytes/w.options.Workers)},
 		wrangler:    w, clock: w.clock, time: w.time, judged: w.options.Declared.HasRules(), csv: bufio.NewReaderSize(nil, 64<<10),
 		slotted: map[uint32]*field{}, names: map[string]*presence{},
 	}

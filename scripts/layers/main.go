@@ -13,10 +13,10 @@ import (
 
 // order has one line for each layer. A folder's subfolders stand where it does.
 var order = strings.Fields(`
-	testenv sample memo schema clock rawjson columnar storage state engine
+	testenv sample memo schema clock rawjson columnar storage state privacy engine
 	stream collect decode archive source wrangle sketch
 	lake derive
-	amend ingest rollup query audience layout jobs probe
+	amend ingest rollup query audience layout erase jobs probe
 	app server web cli`)
 
 // listing has a line for each package: its path, what it imports, a bar, and what its tests import.
