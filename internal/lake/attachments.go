@@ -25,6 +25,16 @@ func (t *Table) Attachments(key string) []string {
 	return splitAttachments(t.Properties[attachmentPrefix+key])
 }
 
+// AttachmentKeys lists the keys that start with a prefix.
+func (t *Table) AttachmentKeys(prefix string) (keys []string) {
+	for property := range t.Properties {
+		if strings.HasPrefix(property, attachmentPrefix+prefix) {
+			keys = append(keys, strings.TrimPrefix(property, attachmentPrefix))
+		}
+	}
+	return keys
+}
+
 // ReadAttachment reads one of them.
 func (t *Table) ReadAttachment(name string) ([]byte, error) {
 	return storage.ReadFile(t.lake.store, fileName(t.Name, metadataDir, name))

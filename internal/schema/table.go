@@ -14,6 +14,9 @@ const (
 	ExtraColumn  = "_extra"  // a JSON object of the values that fit no column
 )
 
+// ExtraColumnID is the higher field id of those two. A table that does not show _extra may yet have it in its files.
+const ExtraColumnID = 2
+
 // Roles name the columns that Tarn gives a meaning to. An empty name means that the table has no such column.
 type Roles struct {
 	Time  string `json:"time,omitempty"`
