@@ -3,16 +3,12 @@ package app
 import (
 	"errors"
 	"fmt"
-	"math"
 	"net/url"
 	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"tarn/internal/lake"
+	"tarn/internal/schema"
 )
 
 // Settings are those of a serving process, as tarn.yaml has them.
@@ -33,6 +29,17 @@ type Settings struct {
 	Query    QueryLimits        `yaml:"query"`
 	Webhooks map[string]Webhook `yaml:"webhooks"`
 	Alerts   Endpoint           `yaml:"alerts"`
+	Jobs     JobSettings        `yaml:"jobs"`
+}
+
+// JobSettings say what a process offers to users' jobs.
+type JobSettings struct {
+	// Cores and Memory are zero for a share of the machine.
+	Cores         int  `yaml:"cores"`
+	Memory        Size `yaml:"memory"`
+	AllowCommands bool `yaml:"allow_commands"`
+	// PassEnv names the variables that commands get from this process.
+	PassEnv []string `yaml:"pass_env"`
 }
 
 // QueryLimits bound the questions that come over HTTP.
@@ -77,6 +84,8 @@ func (s *Settings) Validate() error {
 		return errors.New("query.concurrency must be at least 1")
 	case s.Query.Memory < 64e6:
 		return errors.New("query.memory must be at least 64MB")
+	case s.Jobs.Cores < 0:
+		return errors.New("jobs.cores must be at least 1")
 	case s.Alerts.URL != "" && !s.Alerts.valid():
 		return errors.New("alerts.url must be an http or https URL")
 	}
@@ -98,35 +107,8 @@ func (e Endpoint) valid() bool {
 
 const day = 24 * time.Hour
 
-// Duration is a positive time such as 90s, 12h or 30d.
-type Duration time.Duration
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	if number, ok := strings.CutSuffix(string(text), "d"); ok {
-		var days uint64
-		days, err = strconv.ParseUint(number, 10, 16)
-		parsed = time.Duration(days) * day
-	}
-	if err != nil || parsed <= 0 {
-		return fmt.Errorf("%q is not a duration such as 90s, 12h or 30d", text)
-	}
-	*d = Duration(parsed)
-	return nil
-}
-
-// Size is a positive number of bytes such as 500MB or 2GiB.
-type Size int64
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (s *Size) UnmarshalText(text []byte) error {
-	parsed, err := humanize.ParseBytes(string(text))
-	if err != nil || parsed == 0 || parsed > math.MaxInt64>>8 {
-		return fmt.Errorf("%q is not a size such as 500MB or 2GiB", text)
-	}
-	*s = Size(parsed)
-	return nil
-}
-
-func (s Size) String() string { return humanize.IBytes(uint64(s)) }
+// The amounts of settings.
+type (
+	Duration = schema.Duration
+	Size     = schema.Size
+)

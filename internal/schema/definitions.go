@@ -16,6 +16,7 @@ import (
 type Definitions struct {
 	Tables  []TableEntry
 	Sources []SourceEntry
+	Jobs    []JobEntry
 }
 
 // TableEntry is one table in a definitions file.
@@ -62,7 +63,7 @@ func ParseDefinitions(text []byte) (*Definitions, error) {
 		"tables":       func(n *yaml.Node) error { return readEntries(n, d.readTable) },
 		"sources":      func(n *yaml.Node) error { return readEntries(n, d.readSource) },
 		"attributions": nil,
-		"jobs":         nil,
+		"jobs":         func(n *yaml.Node) error { return readEntries(n, d.readJob) },
 	})
 }
 

@@ -78,3 +78,14 @@ const (
 	// AudienceCacheBytes bounds the sketches and answers that a process keeps. Each query process of a server has its own.
 	AudienceCacheBytes = 64 << 20
 )
+
+// The limits on jobs. docs/jobs.md states them for users.
+const (
+	// MaxJobCount bounds a job's cores and retries.
+	MaxJobCount = 1000
+	// MaxJobLogBytes is how much of the end of an interval's log is kept, and JobLogAge for how long.
+	MaxJobLogBytes = 256 << 10
+	JobLogAge      = 30 * 24 * time.Hour
+	// MaxJobIntervals bounds a backfill, or how far back a job starts. It holds eleven years of hours.
+	MaxJobIntervals = 100_000
+)
