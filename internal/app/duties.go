@@ -3,8 +3,10 @@ package app
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"tarn/internal/jobs"
+	"tarn/internal/query"
 )
 
 // duties are what features have registered with addDuty.
@@ -16,6 +18,10 @@ func addDuty(duty func(*Node) jobs.Duty) { duties = append(duties, duty) }
 func (n *Node) startJobs() ([]task, error) {
 	n.upkeep = jobs.New(n.lake, n.engine)
 	n.upkeep.When("sources", n.anySourceDue, n.pollDue)
+	n.upkeep.Every("results", time.Hour, func(context.Context) error {
+		query.ExpireResults(n.lake, time.Now())
+		return nil
+	})
 	for _, duty := range duties {
 		n.upkeep.Add(duty(n))
 	}

@@ -11,6 +11,7 @@ import (
 	"tarn/internal/derive"
 	"tarn/internal/ingest"
 	"tarn/internal/lake"
+	"tarn/internal/query"
 	"tarn/internal/schema"
 )
 
@@ -144,5 +145,5 @@ func (a *App) Drop(ctx context.Context, doomed []TableSummary) error {
 			return err
 		}
 	}
-	return nil
+	return query.ForgetResults(a.lake)
 }
