@@ -78,8 +78,8 @@ func (a *App) SQL(ctx context.Context, request query.Request, sink query.Sink) e
 	return query.Run(ctx, a.lake, a.engine, request.With(a.queries), sink)
 }
 
-// SaveSQL answers one SELECT into a file.
-func (a *App) SaveSQL(ctx context.Context, request query.Request, path string) (output.Saved, error) {
+// SaveSQL answers one SELECT into a file, as output.Save does.
+func (a *App) SaveSQL(ctx context.Context, request query.Request, path string, raw bool) (output.Saved, error) {
 	request.Audiences = a.audiences.InSQL(request.Scope)
-	return output.Save(ctx, a.lake, a.engine, request.With(a.queries), path)
+	return output.Save(ctx, a.lake, a.engine, request.With(a.queries), path, raw)
 }

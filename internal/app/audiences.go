@@ -34,7 +34,7 @@ func (a *App) AudienceMembers(ctx context.Context, request audience.Request, sin
 
 // SaveAudienceMembers writes them to a file.
 func (a *App) SaveAudienceMembers(ctx context.Context, request audience.Request, path string) (saved output.Saved, notes []string, err error) {
-	saved, err = output.Save(ctx, a.lake, a.engine, a.audiences.Members(request, &notes), path)
+	saved, err = output.Save(ctx, a.lake, a.engine, a.audiences.Members(request, &notes), path, true)
 	return saved, notes, err
 }
 

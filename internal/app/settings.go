@@ -67,7 +67,7 @@ type Webhook struct {
 func DefaultSettings() Settings {
 	s := Settings{
 		Listen: "127.0.0.1:8420",
-		Query:  QueryLimits{Timeout: Duration(30 * time.Second), Memory: 1 << 30, Concurrency: 4, MaxResult: 32 << 20},
+		Query:  QueryLimits{Timeout: Duration(30 * time.Second), Memory: 1 << 30, Concurrency: 4, MaxResult: 256 << 20},
 	}
 	s.Archive.Retention = Duration(30 * day)
 	return s

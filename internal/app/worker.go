@@ -1,10 +1,8 @@
 package app
 
 import (
-	"bytes"
 	"context"
 	"encoding/gob"
-	"fmt"
 	"io"
 	"os"
 	"time"
@@ -29,12 +27,10 @@ type briefing struct {
 type question struct {
 	Scope    query.Scope
 	SQL      *query.Request
+	Encoding Encoding
 	Audience *AudienceQuestion
-}
-
-type answer struct {
-	JSON    []byte
-	Refusal *Refusal
+	// Stop ends the question before, if that still runs, and has no answer.
+	Stop bool
 }
 
 // Work answers a server's questions, one at a time, until the server is gone. It takes the process for its own.
@@ -58,35 +54,46 @@ func Work(in io.Reader, out io.Writer) error {
 	defer a.Close()
 
 	// Reading goes on during a question, so that one stops when its server dies.
-	asked := make(chan question)
+	asked := make(chan func() error)
 	go func() {
 		defer close(asked)
 		defer stop()
-		for q := (question{}); questions.Decode(&q) == nil; q = (question{}) {
-			asked <- q
+		cancel := func() {}
+		for {
+			var q question
+			err := questions.Decode(&q)
+			if cancel(); err != nil {
+				return
+			} else if q.Stop {
+				continue
+			}
+			ctx := ctx
+			ctx, cancel = context.WithCancel(ctx)
+			asked <- func() error {
+				out := &pieceWriter{out: answers, limit: b.Limits.MaxResult}
+				return out.end(a.answer(ctx, q, out))
+			}
 		}
 	}()
-	for q := range asked {
-		result := &boundedBuffer{limit: b.Limits.MaxResult}
-		var reply answer
-		if err := a.answer(ctx, q, result); err != nil {
-			reply.Refusal = RefusalOf(err, Invalid)
-		} else {
-			reply.JSON = result.content.Bytes()
-		}
-		if err := answers.Encode(reply); err != nil {
+	for answer := range asked {
+		if err := answer(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *App) answer(ctx context.Context, q question, out io.Writer) error {
+func (a *App) answer(ctx context.Context, q question, out *pieceWriter) error {
 	if q.SQL != nil {
 		q.SQL.Scope = &q.Scope
-		sink, err := output.New(output.JSON, out, io.Discard)
+		sink, err := output.New(q.Encoding.Format, out, io.Discard)
 		if err != nil {
 			return err
+		}
+		if q.Encoding.Guards() {
+			guard := &output.FormulaGuard{Sink: sink}
+			defer func() { out.next.GuardedCells = guard.Cells }()
+			sink = guard
 		}
 		return a.SQL(ctx, *q.SQL, sink)
 	}
@@ -105,16 +112,4 @@ func (a *App) readMetadata(ctx context.Context) error {
 		_, _ = a.lake.Find(ctx, names[i]) // a question about a damaged table gets its error
 	}
 	return err
-}
-
-type boundedBuffer struct {
-	content bytes.Buffer
-	limit   Size
-}
-
-func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if Size(b.content.Len()+len(p)) > b.limit {
-		return 0, &Refusal{OverLimit, fmt.Sprintf("the result is over %s: add a LIMIT, or use tarn sql --output", b.limit)}
-	}
-	return b.content.Write(p)
 }

@@ -37,7 +37,7 @@ type AudienceQuestion struct {
 }
 
 // Audience is like SQL, for a question about audiences. Members come as CSV.
-func (w *Workers) Audience(ctx context.Context, scope query.Scope, q AudienceQuestion) ([]byte, error) {
+func (w *Workers) Audience(ctx context.Context, scope query.Scope, q AudienceQuestion) (*Reply, error) {
 	// Bounds that miss the goal are of more use than a timeout.
 	if most := time.Duration(w.briefing.Limits.Timeout) * 2 / 3; q.Options.Budget == 0 || q.Options.Budget > most {
 		q.Options.Budget = most
@@ -51,10 +51,10 @@ func (w *Workers) Audience(ctx context.Context, scope query.Scope, q AudienceQue
 		led := false
 		answer, err, _ := w.flights.Do(fmt.Sprintf("%#v %q %q %#v", scope, q.Table, q.Definition, q.Options), func() (any, error) {
 			led = true
-			return w.ask(context.WithoutCancel(ctx), question{Scope: scope, Audience: &q})
+			return readWhole(w.ask(context.WithoutCancel(ctx), question{Scope: scope, Audience: &q}))
 		})
 		if led || !first || err != nil {
-			return answer.([]byte), err
+			return wholeReply(answer.([]byte)), err
 		}
 	}
 }

@@ -3,25 +3,24 @@ package app
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/gob"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
 	"tarn/internal/query"
+	"tarn/internal/query/output"
 )
 
-// maxWaiting bounds the questions that wait for a turn.
-const maxWaiting = 64
+const (
+	// maxWaiting bounds the questions that wait for a turn.
+	maxWaiting = 64
+	// stopGrace is how long a worker has to give a question up, which keeps its caches. Then it is killed.
+	stopGrace = 500 * time.Millisecond
+)
 
 // Workers answers strangers' questions in child processes, so that none can crash or starve the server.
 type Workers struct {
@@ -38,13 +37,6 @@ type Workers struct {
 	idle []*worker // the last has the warmest caches
 }
 
-type worker struct {
-	process   *exec.Cmd
-	scratch   string
-	questions *gob.Encoder
-	answers   *gob.Decoder
-}
-
 func (a *App) newWorkers(command []string, limits QueryLimits) *Workers {
 	w := &Workers{
 		command: command, turns: make(chan struct{}, limits.Concurrency),
@@ -52,56 +44,114 @@ func (a *App) newWorkers(command []string, limits QueryLimits) *Workers {
 	}
 	w.alive, w.stop = context.WithCancel(context.Background())
 	// A process takes far longer to start than an audience to size, so one is ready before the first request.
-	_, _ = w.ask(w.alive, question{}) // if this fails, so does that request, which says why
+	_, _ = readWhole(w.ask(w.alive, question{})) // if this fails, so does that request, which says why
 	return w
 }
 
-// SQL answers one SELECT as JSON. Its errors are of type *Refusal.
-func (w *Workers) SQL(ctx context.Context, scope query.Scope, request query.Request) ([]byte, error) {
-	return w.ask(ctx, question{Scope: scope, SQL: &request})
+// Encoding is the form of a result.
+type Encoding struct {
+	Format output.Format
+	// Raw leaves text in CSV as it is, even where a spreadsheet would take it for a formula.
+	Raw bool
 }
 
-var errBusy = &Refusal{Busy, "too many queries are running: try again"}
+// Guards reports whether cells are kept from being formulas.
+func (e Encoding) Guards() bool { return e.Format == output.CSV && !e.Raw }
 
-func (w *Workers) ask(ctx context.Context, q question) ([]byte, error) {
+// SQL answers one SELECT. Its errors are of type *Refusal.
+func (w *Workers) SQL(ctx context.Context, scope query.Scope, request query.Request, encoding Encoding) (*Reply, error) {
+	return w.ask(ctx, question{Scope: scope, SQL: &request, Encoding: encoding})
+}
+
+var (
+	errBusy      = &Refusal{Busy, "too many queries are running: try again"}
+	errAbandoned = &Refusal{Invalid, "the query was cancelled"}
+)
+
+// ask returns once the answer has begun. The work stops when ctx ends.
+func (w *Workers) ask(ctx context.Context, q question) (*Reply, error) {
 	timeout := time.Duration(w.briefing.Limits.Timeout)
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	defer w.waiting.Add(-1)
-	if w.waiting.Add(1) > int64(maxWaiting+cap(w.turns)) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, &Refusal{TimedOut, fmt.Sprintf("the query took over %s", timeout)})
+	if !w.takeTurn(ctx) {
+		cancel()
 		return nil, errBusy
+	}
+	child, err := w.send(q)
+	if err != nil {
+		cancel()
+		<-w.turns
+		return nil, &Refusal{Broken, "start a query process: " + err.Error()}
+	}
+	// The turn ends with the work or soon after ctx, however slowly the reply is read.
+	pieces := make(chan piece)
+	var last piece
+	go func() {
+		last = w.follow(ctx, child, pieces)
+		cancel()
+		<-w.turns
+		close(pieces)
+	}()
+	reply := &Reply{cancel: cancel, receive: func() piece {
+		if p, more := <-pieces; more {
+			return p
+		}
+		return last
+	}}
+	if reply.current = reply.receive(); reply.current.Refusal != nil {
+		return nil, reply.current.Refusal
+	}
+	return reply, nil
+}
+
+func (w *Workers) takeTurn(ctx context.Context) bool {
+	defer w.waiting.Add(-1)
+	if w.waiting.Add(1) > maxWaiting {
+		return false
 	}
 	select {
 	case w.turns <- struct{}{}:
-		defer func() { <-w.turns }()
+		return true
 	case <-ctx.Done():
-		return nil, errBusy
+		return false
 	}
+}
 
-	child, err := w.send(q)
-	if err != nil {
-		return nil, &Refusal{Broken, "start a query process: " + err.Error()}
-	}
-	spare := context.AfterFunc(ctx, child.kill)
-	var reply answer
-	err = child.answers.Decode(&reply)
-	if killed := !spare(); killed || err != nil {
-		switch ended := child.end(); {
-		case killed:
-			return nil, &Refusal{TimedOut, fmt.Sprintf("the query took over %s", timeout)}
-		case ended.ExitCode() == exitTooHungry:
-			return nil, &Refusal{OverLimit, query.ErrTooHungry.Error()}
-		default:
-			return nil, &Refusal{Broken, "a query process ended: " + ended.String()}
+// follow passes on all pieces of an answer but the last, which it returns when the worker is idle again, or dead.
+func (w *Workers) follow(ctx context.Context, child *worker, pieces chan<- piece) piece {
+	killer := make(chan *time.Timer, 1)
+	carryOn := context.AfterFunc(ctx, func() {
+		timer := time.AfterFunc(stopGrace, child.kill)
+		_ = child.questions.Encode(question{Stop: true}) // if it is dead, so is the question
+		killer <- timer
+	})
+	var p piece
+	var err error
+	dropped := false
+	for err == nil && !p.Last {
+		p = piece{}
+		if err = child.answers.Decode(&p); err == nil && !p.Last && !dropped {
+			select {
+			case pieces <- p:
+			case <-ctx.Done():
+				dropped = true
+			}
 		}
 	}
-	w.mu.Lock()
-	w.idle = append(w.idle, child)
-	w.mu.Unlock()
-	if reply.Refusal != nil {
-		return nil, reply.Refusal
+	stopped := !carryOn()
+	if killed := stopped && !(<-killer).Stop(); err == nil && !killed {
+		w.mu.Lock()
+		w.idle = append(w.idle, child)
+		w.mu.Unlock()
+	} else if ended := child.end(); ended.ExitCode() == exitTooHungry {
+		p = piece{Last: true, Refusal: &Refusal{OverLimit, query.ErrTooHungry.Error()}}
+	} else {
+		p = piece{Last: true, Refusal: &Refusal{Broken, "a query process ended: " + ended.String()}}
 	}
-	return reply.JSON, nil
+	if stopped || dropped {
+		refusal, _ := errors.AsType[*Refusal](context.Cause(ctx))
+		return piece{Last: true, Refusal: cmp.Or(refusal, errAbandoned)}
+	}
+	return p
 }
 
 // send passes over the workers that died while they were idle.
@@ -130,33 +180,6 @@ func (w *Workers) takeIdle() (child *worker) {
 		child, w.idle = w.idle[n], w.idle[:n]
 	}
 	return child
-}
-
-func (w *Workers) start() (*worker, error) {
-	b := w.briefing
-	b.Scratch = filepath.Join(b.Scratch, "worker-"+rand.Text())
-	_ = os.MkdirAll(b.Scratch, 0o755) // on a full disk, queries go on without spilling
-	process := exec.CommandContext(w.alive, w.command[0], w.command[1:]...)
-	process.Stderr = os.Stderr
-	process.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the server, which drains first
-	in, inErr := process.StdinPipe()
-	out, outErr := process.StdoutPipe()
-	if err := cmp.Or(inErr, outErr, process.Start()); err != nil {
-		return nil, errors.Join(err, os.RemoveAll(b.Scratch))
-	}
-	_ = syscall.Setpriority(syscall.PRIO_PROCESS, process.Process.Pid, 5) // taking events comes first
-	child := &worker{process: process, scratch: b.Scratch, questions: gob.NewEncoder(in), answers: gob.NewDecoder(out)}
-	_ = child.questions.Encode(b) // if this fails, so does the question
-	return child, nil
-}
-
-func (c *worker) kill() { _ = c.process.Process.Kill() } // it may be dead already
-
-func (c *worker) end() *os.ProcessState {
-	c.kill()
-	_ = c.process.Wait() // the state tells
-	_ = os.RemoveAll(c.scratch)
-	return c.process.ProcessState
 }
 
 func (w *Workers) close() {

@@ -17,9 +17,9 @@ import (
 type Counter struct {
 	Decoder
 	dictionary, values valueList
-	levels           []byte
-	codes, counts    []int32
-	numbers          []int64
+	levels             []byte
+	codes, counts      []int32
+	numbers            []int64
 }
 
 // valueList are values side by side, in Parquet's plain form without the lengths of texts.

@@ -24,6 +24,7 @@ type Engine struct {
 	scratchDir string
 	bounds     url.Values
 	confined   *Confinement
+	relay      relay
 
 	mu     sync.Mutex
 	db     *sql.DB // nil until first use
@@ -81,7 +82,7 @@ func (e *Engine) WithSession(ctx context.Context, timezone string, use func(*Ses
 		return err
 	}
 	defer conn.Close()
-	s := &Session{conn: conn, zone: zone}
+	s := &Session{conn: conn, zone: zone, relay: &e.relay}
 	// Both would otherwise follow the machine's locale.
 	if err := s.Exec(ctx, "SET Calendar = 'gregorian'; SET TimeZone = "+Literal(cmp.Or(timezone, "UTC"))); err != nil {
 		return err

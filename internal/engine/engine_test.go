@@ -29,6 +29,11 @@ func one(t *testing.T, e *Engine, statement Statement) string {
 	require.NoError(t, e.WithSession(t.Context(), statement.Timezone, func(s *Session) error {
 		return s.Stream(t.Context(), statement.SQL, &row)
 	}), statement.SQL)
+	var relayed firstRow
+	require.NoError(t, e.WithSession(t.Context(), statement.Timezone, func(s *Session) error {
+		return s.Relay(t.Context(), statement.SQL, &relayed)
+	}), statement.SQL)
+	require.Equal(t, row, relayed, "both ways give the same")
 	return row.json
 }
 

@@ -27,32 +27,21 @@ type resultColumn struct {
 
 // Stream runs one query and hands its result to sink, with every digit. If the query fails, sink gets nothing.
 func (s *Session) Stream(ctx context.Context, query string, sink RowSink) error {
-	var names, list []string
-	var formats []format
-	direct := true
+	out := &delivery{sink: sink}
 	query, err := s.describe(ctx, query, func(statement *duckdb.Stmt, columns []resultColumn) error {
-		for i, c := range columns {
-			expression := fmt.Sprintf("#%d", i+1)
-			format := formatOf(c.info, s.zone)
-			if format == nil {
-				direct = false
-				expression, format = asText(expression, c)
-			}
-			names, list, formats = append(names, c.name), append(list, expression), append(formats, format)
-		}
-		if !direct {
+		if out.plan(columns, s.zone); out.converts {
 			return nil
 		}
-		return send(ctx, statement, names, formats, sink)
+		return send(ctx, statement, out)
 	})
-	if direct || err != nil {
+	if !out.converts || err != nil {
 		return err
 	}
 	if query, err = s.subquery(ctx, query); err != nil {
 		return err
 	}
-	return s.prepare(ctx, "SELECT "+strings.Join(list, ", ")+" FROM "+query, func(statement *duckdb.Stmt, _ []resultColumn) error {
-		return send(ctx, statement, names, formats, sink)
+	return s.prepare(ctx, "SELECT "+strings.Join(out.expressions, ", ")+" FROM "+query, func(statement *duckdb.Stmt, _ []resultColumn) error {
+		return send(ctx, statement, out)
 	})
 }
 
@@ -135,26 +124,20 @@ func (s *Session) prepare(ctx context.Context, query string, use func(*duckdb.St
 	})
 }
 
-func send(ctx context.Context, statement *duckdb.Stmt, names []string, formats []format, sink RowSink) error {
+func send(ctx context.Context, statement *duckdb.Stmt, out *delivery) error {
 	rows, err := statement.QueryContext(ctx, nil)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	if err := sink.Begin(names); err != nil {
-		return err
-	}
-	values, cells := make([]driver.Value, len(names)), make([]Cell, len(names))
+	values := make([]driver.Value, len(out.names))
 	for ctx.Err() == nil {
 		if err := rows.Next(values); errors.Is(err, io.EOF) {
-			return nil
+			return out.begin()
 		} else if err != nil {
 			return err
 		}
-		for i, value := range values {
-			cells[i] = formats[i].cell(value)
-		}
-		if err := sink.Row(cells); err != nil {
+		if err := out.row(values); err != nil {
 			return err
 		}
 	}

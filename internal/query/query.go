@@ -64,7 +64,7 @@ type TableRead struct {
 	FilesTotal int      `json:"files_total"`
 }
 
-// Run answers a query. If the query fails, sink gets nothing.
+// Run answers a query. If it fails, sink may have taken some rows of a large result.
 func Run(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, sink Sink) error {
 	var results *shelf
 	if request.history != nil && !request.NoCache {

@@ -39,14 +39,6 @@ func (p *plan) reuseOrStream(ctx context.Context, s *engine.Session, results *sh
 	return nil
 }
 
-func (p *plan) stream(ctx context.Context, s *engine.Session, sink engine.RowSink) error {
-	text, err := p.prepare(ctx, s)
-	if err != nil {
-		return err
-	}
-	return s.Stream(ctx, text, sink)
-}
-
 // program tells this build from others, which may answer differently.
 var program = sync.OnceValue(func() string {
 	path, _ := os.Executable()

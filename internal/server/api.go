@@ -10,36 +10,11 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 	"github.com/valyala/fasthttp"
-	"github.com/valyala/fasthttp/fasthttpadaptor"
 
 	"tarn/internal/app"
-	"tarn/internal/query"
 )
 
-type sqlRequest struct {
-	SQL      string `json:"sql" doc:"One SELECT, in DuckDB's dialect."`
-	Timezone string `json:"timezone,omitempty" doc:"The zone of calendar days and of the result. The default is UTC."`
-	Explain  bool   `json:"explain,omitempty" doc:"Also say which files were read."`
-
-	// Every answer comes from the table's own rows, so these ask for what happens anyway.
-	NoCache   bool `json:"no_cache,omitempty" doc:"Reuse no earlier result."`
-	NoRollups bool `json:"no_rollups,omitempty" doc:"Read no summary table."`
-}
-
-// sqlAnswer describes what the output package writes.
-type sqlAnswer struct {
-	Columns []string `json:"columns"`
-	Rows    [][]any  `json:"rows"`
-	query.Summary
-}
-
 type body[T any] struct{ Body T }
-
-// encoded is an answer that is JSON already.
-type encoded struct {
-	Type string `header:"Content-Type"`
-	Body []byte
-}
 
 func (s *Server) newAPI() fasthttp.RequestHandler {
 	config := huma.DefaultConfig("Tarn", "1")
@@ -64,11 +39,10 @@ func (s *Server) newAPI() fasthttp.RequestHandler {
 	register(api, huma.Operation{Method: http.MethodGet, Path: "/api/status", OperationID: "status", Summary: "Show the pipeline's state"}, s.status)
 	api.OpenAPI().AddOperation(tailOperation(answers(eventStreamType, reflect.TypeFor[app.LiveEvent]())))
 
-	return fasthttpadaptor.NewFastHTTPHandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return adapt(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Set("Content-Type", jsonType) // whatever curl says by default
-		// fasthttp's own context ends as soon as a drain begins, and is reused after the request.
-		mux.ServeHTTP(w, r.WithContext(context.WithValue(context.Background(), scopeKey{}, scopeOf(r.Context()))))
-	})
+		mux.ServeHTTP(w, r)
+	}))
 }
 
 // schemaName tells types of the same name apart by their package.
@@ -91,11 +65,6 @@ func register[I, O any](api huma.API, op huma.Operation, serve func(context.Cont
 		}
 		return out, nil
 	})
-}
-
-func (s *Server) sql(ctx context.Context, in *body[sqlRequest]) (*encoded, error) {
-	answer, err := s.node.Workers.SQL(ctx, scopeOf(ctx), query.Request{SQL: in.Body.SQL, Timezone: in.Body.Timezone, Explain: in.Body.Explain, NoCache: in.Body.NoCache})
-	return &encoded{jsonType, answer}, err
 }
 
 func (s *Server) tables(ctx context.Context, _ *struct{}) (*body[[]app.TableSummary], error) {

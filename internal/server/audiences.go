@@ -98,8 +98,8 @@ func typeOf(members bool) string {
 func askAudience[I any](s *Server, api huma.API, op huma.Operation, question func(*I) app.AudienceQuestion) {
 	register(api, op, func(ctx context.Context, in *I) (*encoded, error) {
 		q := question(in)
-		answer, err := s.node.Workers.Audience(ctx, scopeOf(ctx), q)
-		return &encoded{typeOf(q.Action == app.ListMembers), answer}, err
+		reply, err := s.node.Workers.Audience(ctx, scopeOf(ctx), q)
+		return replyWith(ctx, typeOf(q.Action == app.ListMembers), reply, err)
 	})
 }
 

@@ -45,7 +45,11 @@ func (f *failure) send(ctx *fasthttp.RequestCtx) {
 	}
 	ctx.SetStatusCode(f.status)
 	ctx.SetContentType(jsonType)
-	ctx.SetBody(append(rawjson.AppendText([]byte(`{"error":`), f.Message), "}\n"...))
+	ctx.SetBody(f.body())
+}
+
+func (f *failure) body() []byte {
+	return append(rawjson.AppendText([]byte(`{"error":`), f.Message), "}\n"...)
 }
 
 var statuses = map[app.Cause]int{

@@ -19,6 +19,8 @@ import (
 type Saved struct {
 	File string `json:"file"`
 	Rows int64  `json:"rows"`
+	// GuardedCells counts the texts that were changed, so that a spreadsheet does not run them.
+	GuardedCells int64 `json:"guarded_cells"`
 	query.Summary
 }
 
@@ -27,7 +29,8 @@ const parquet Format = "parquet"
 var extensions = map[string]Format{".csv": CSV, ".jsonl": JSONLines, ".ndjson": JSONLines, ".json": JSONLines, ".parquet": parquet}
 
 // Save answers a query into a file, in the format of its extension. A query that fails leaves an older file as it was.
-func Save(ctx context.Context, l *lake.Lake, e *engine.Engine, request query.Request, path string) (Saved, error) {
+// Unless raw is set, no text in CSV is a formula.
+func Save(ctx context.Context, l *lake.Lake, e *engine.Engine, request query.Request, path string, raw bool) (Saved, error) {
 	format, ok := extensions[strings.ToLower(filepath.Ext(path))]
 	if !ok {
 		return Saved{}, fmt.Errorf("cannot tell the format of %s: end its name in .csv, .jsonl or .parquet", path)
@@ -48,7 +51,12 @@ func Save(ctx context.Context, l *lake.Lake, e *engine.Engine, request query.Req
 	if format == parquet {
 		file.saved.Rows, file.saved.Summary, err = query.WriteParquet(ctx, l, e, request, draft.Name())
 	} else if file.Sink, err = New(format, draft, io.Discard); err == nil {
+		guard := &FormulaGuard{Sink: file.Sink}
+		if format == CSV && !raw {
+			file.Sink = guard
+		}
 		err = query.Run(ctx, l, e, request, file)
+		file.saved.GuardedCells = guard.Cells
 	}
 	if err != nil {
 		return Saved{}, err

@@ -1,0 +1,48 @@
+package query
+
+import (
+	"context"
+
+	"tarn/internal/engine"
+	"tarn/internal/engine/ast"
+)
+
+// heldRows is how many rows a query may read and still have its result gathered whole, which is a little quicker.
+const heldRows = 100_000
+
+func (p *plan) stream(ctx context.Context, s *engine.Session, sink engine.RowSink) error {
+	text, err := p.prepare(ctx, s)
+	if err != nil {
+		return err
+	}
+	if p.mayBeLarge() {
+		return s.Relay(ctx, text, sink)
+	}
+	return s.Stream(ctx, text, sink)
+}
+
+// mayBeLarge guesses. Either way gives the same result.
+func (p *plan) mayBeLarge() bool {
+	if len(p.rollups) > 0 {
+		return false
+	}
+	var rows int64
+	for _, r := range p.reads {
+		for _, f := range r.files {
+			if rows += f.Rows; rows > heldRows {
+				return true
+			}
+		}
+	}
+	for n := range ast.All(p.parsed.Root) {
+		switch n := n.(type) {
+		case *ast.TableFunction, *ast.Join, *ast.Recursive:
+			return true
+		case *ast.Table:
+			if isPath(n.Name) {
+				return true
+			}
+		}
+	}
+	return false
+}

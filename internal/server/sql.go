@@ -1,0 +1,38 @@
+package server
+
+import (
+	"cmp"
+	"context"
+
+	"tarn/internal/app"
+	"tarn/internal/query"
+	"tarn/internal/query/output"
+)
+
+type sqlRequest struct {
+	SQL       string        `json:"sql" doc:"One SELECT, in DuckDB's dialect."`
+	Timezone  string        `json:"timezone,omitempty" doc:"The zone of calendar days and of the result. The default is UTC."`
+	Explain   bool          `json:"explain,omitempty" doc:"Also say how the answer was made."`
+	NoCache   bool          `json:"no_cache,omitempty" doc:"Reuse no earlier result."`
+	NoRollups bool          `json:"no_rollups,omitempty" doc:"Read no summary table."`
+	Format    output.Format `json:"format,omitempty" enum:"json,csv,jsonl" doc:"The default is json."`
+	Raw       bool          `json:"raw,omitempty" doc:"In CSV, leave text as it is, even where a spreadsheet would run it."`
+}
+
+// sqlAnswer describes what the output package writes.
+type sqlAnswer struct {
+	Columns []string `json:"columns"`
+	Rows    [][]any  `json:"rows"`
+	query.Summary
+}
+
+var contentTypes = map[output.Format]string{output.JSON: jsonType, output.CSV: csvType, output.JSONLines: "application/jsonl"}
+
+func (s *Server) sql(ctx context.Context, in *body[sqlRequest]) (*encoded, error) {
+	b := in.Body
+	request := query.Request{SQL: b.SQL, Timezone: b.Timezone, Explain: b.Explain, NoCache: b.NoCache}
+	encoding := app.Encoding{Format: cmp.Or(b.Format, output.JSON), Raw: b.Raw}
+	exchangeOf(ctx).guards = encoding.Guards()
+	reply, err := s.node.Workers.SQL(ctx, scopeOf(ctx), request, encoding)
+	return replyWith(ctx, contentTypes[encoding.Format], reply, err)
+}
