@@ -50,7 +50,7 @@ func CheckExpression(ctx context.Context, s *engine.Session, t *lake.Table, text
 // FilesWhere lists the files of a table that may hold rows which meet a condition.
 func FilesWhere(ctx context.Context, s *engine.Session, t *lake.Table, condition Expression) (_ []*lake.File, err error) {
 	p := &plan{text: fmt.Sprintf("SELECT 1 FROM %s WHERE %s", engine.Ident(t.Name), condition.SQL)}
-	if p.parsed, err = s.Parse(ctx, p.text); err != nil {
+	if p.parsed, err = parse(ctx, s, p.text); err != nil {
 		return nil, err
 	}
 	r := &read{table: t, mentions: p.mentions(p.parsed.Root, surroundings{})}

@@ -25,7 +25,7 @@ type Outline struct {
 // OutlineOf also refuses what is not one SELECT. The tables need not exist.
 func OutlineOf(ctx context.Context, s *engine.Session, text string) (o Outline, err error) {
 	p := &plan{text: text, tables: map[*ast.Table]*read{}}
-	if p.parsed, err = s.Parse(ctx, text); err != nil {
+	if p.parsed, err = parse(ctx, s, text); err != nil {
 		return o, err
 	}
 	for _, m := range p.mentions(p.parsed.Root, surroundings{}) {
