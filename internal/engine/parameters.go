@@ -11,16 +11,16 @@ import (
 // Fill writes expressions in the place of a statement's parameters, such as $start, but not inside texts or comments.
 // It also takes the statement's semicolon away.
 func (s *Session) Fill(ctx context.Context, text string, values map[string]string) (string, error) {
-	tokens, err := s.tokenize(ctx, text)
+	tokens, err := s.Tokens(ctx, text)
 	if err != nil {
 		return "", err
 	}
 	var filled strings.Builder
 	copied := 0
 	for i, t := range tokens {
-		name, value := t.word, ""
-		if name == "$" && i+1 < len(tokens) && tokens[i+1].start == t.start+1 {
-			name += tokens[i+1].word
+		name, value := t.Text, ""
+		if name == "$" && i+1 < len(tokens) && tokens[i+1].Start == t.Start+1 {
+			name += tokens[i+1].Text
 		}
 		switch {
 		case name == ";" && i == len(tokens)-1:
@@ -31,8 +31,8 @@ func (s *Session) Fill(ctx context.Context, text string, values map[string]strin
 		default:
 			value = values[name]
 		}
-		filled.WriteString(text[copied:t.start] + value)
-		copied = t.start + len(name)
+		filled.WriteString(text[copied:t.Start] + value)
+		copied = t.Start + len(name)
 	}
 	return filled.String() + text[copied:], nil
 }
