@@ -12,7 +12,13 @@ import (
 
 // Use makes a session ready for a query, and leaves it to use to run the text that it is given.
 func Use(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, use func(s *engine.Session, text string) error) (Summary, error) {
-	return execute(ctx, l, e, request, use)
+	return execute(ctx, l, e, request, func(s *engine.Session, p *plan) error {
+		text, err := p.prepare(ctx, s)
+		if err != nil {
+			return err
+		}
+		return use(s, text)
+	})
 }
 
 // Outline is what a query's text alone says about what it reads.

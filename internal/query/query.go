@@ -81,11 +81,8 @@ func Run(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, s
 
 // WriteParquet answers a query into a Parquet file.
 func WriteParquet(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, path string) (rows int64, summary Summary, err error) {
-	summary, err = execute(ctx, l, e, request, func(s *engine.Session, p *plan) error {
-		text, err := p.prepare(ctx, s)
-		if err == nil {
-			rows, err = s.WriteParquet(ctx, text, path)
-		}
+	summary, err = Use(ctx, l, e, request, func(s *engine.Session, text string) (err error) {
+		rows, err = s.WriteParquet(ctx, text, path)
 		return err
 	})
 	return rows, summary, err
