@@ -102,7 +102,11 @@ func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []ta
 		}
 		keys, o := withProbeKey(n.keys), n.settings.Collect
 		n.held, n.probeToken = append(n.held, writer), keys.token
-		n.Collector = collect.New(writer, keys, collect.Options{FullAddresses: o.FullAddresses, BehindProxy: o.BehindProxy})
+		browsers, err := n.browsers(ctx)
+		if err != nil {
+			return nil, err
+		}
+		n.Collector = collect.New(writer, keys, collect.Options{FullAddresses: o.FullAddresses, BehindProxy: o.BehindProxy, Browsers: browsers})
 	case IngestRole:
 		for _, name := range slices.Sorted(maps.Keys(n.settings.Webhooks)) {
 			f, err := n.newForwarder(ctx, name, n.settings.Webhooks[name])

@@ -44,7 +44,7 @@ func (q *question) hasData(span derive.Span) bool {
 // checkRows refuses criteria of days whose events are gone.
 func (q *question) checkRows(leaves []*leaf) error {
 	for _, l := range leaves {
-		for _, e := range l.events() {
+		for _, e := range l.reads() {
 			if err := q.sketches.NeedRows(e.span); err != nil {
 				return fmt.Errorf("this needs the events themselves, but %w", err)
 			}
@@ -67,7 +67,7 @@ func only(files []*lake.File, wanted map[*lake.File]bool) []*lake.File {
 // worthSampling reports whether the sample spares most of a long scan.
 func (q *question) worthSampling(l *leaf) bool {
 	var all, spared int64
-	for _, e := range l.events() {
+	for _, e := range l.reads() {
 		files := e.files()
 		all += countRows(files)
 		if sample, ok := q.sketches.Sample(e.span); ok {

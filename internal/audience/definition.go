@@ -34,6 +34,8 @@ type Criterion struct {
 	LastDays     int
 	Apps, Events []Scalar
 	Attrs        []Attr
+	// Traits are about the user's latest values, and not about the event.
+	Traits []Attr
 	// Where is SQL about an event, and Having is SQL about all matching events of a user. Either may be nil.
 	Where, Having *Scalar
 	// MinCount and MaxCount, if not 0, bound how many matching events a user has.

@@ -11,6 +11,7 @@ import (
 
 	"tarn/internal/derive"
 	"tarn/internal/engine"
+	"tarn/internal/identity"
 	"tarn/internal/lake"
 	"tarn/internal/memo"
 	"tarn/internal/query"
@@ -41,6 +42,7 @@ func (e *Evaluator) Size(ctx context.Context, request Request) (Result, error) {
 		return Result{}, err
 	}
 	result, err := q.recallAnswer(ctx)
+	result.LinksAppliedUntil = identity.AppliedUntil(ctx, e.lake, q.table, q.started)
 	result.ElapsedMS = float64(time.Since(q.started).Microseconds()) / 1000
 	return result, query.Plain(err)
 }

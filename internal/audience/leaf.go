@@ -20,6 +20,7 @@ type leaf struct {
 	names, attrs  []condition
 	where, having expression
 	steps         []*leaf
+	traits        []trait
 
 	found *finding // the best so far
 }
@@ -43,7 +44,7 @@ func (l *leaf) events() []*leaf {
 // on some event are not those who have both on one.
 func (l *leaf) selection(sketches *derive.Sketches) (derive.Selection, bool) {
 	s := derive.Selection{Apps: texts(l.Apps), Events: texts(l.Events)}
-	if !l.mergeable() || l.Where != nil || len(l.attrs) > 1 {
+	if !l.mergeable() || l.Where != nil || l.traits != nil || len(l.attrs) > 1 {
 		return s, false
 	}
 	if len(l.attrs) == 0 {
@@ -114,6 +115,9 @@ func (l *leaf) from(source rows, among string, also ...string) string {
 	}
 	if among != "" {
 		tests = append(tests, user+" IN (FROM "+among+")")
+	}
+	for _, t := range l.traits {
+		tests = append(tests, t.holds(source, among))
 	}
 	var columns []schema.Column
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {

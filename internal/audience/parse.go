@@ -19,9 +19,9 @@ const savedField = "saved"
 
 var (
 	operations      = []string{string(Union), string(Intersect), string(Except), savedField}
-	criterionFields = []string{"from", "to", "last", "app", "event", "attrs", "where", "min_count", "max_count", "having", "sequence", "within"}
+	criterionFields = []string{"from", "to", "last", "app", "event", "attrs", "traits", "where", "min_count", "max_count", "having", "sequence", "within"}
 	// sequenceFields may stand in a criterion that is a sequence.
-	sequenceFields = []string{"sequence", "within", "from", "to", "last", "app"}
+	sequenceFields = []string{"sequence", "within", "from", "to", "last", "app", "traits"}
 )
 
 // Parse reads a definition in YAML or JSON. Its errors are of type *DefinitionError.

@@ -31,6 +31,8 @@ func (p *parser) criterion(place Place, fields []field, level int) (c *Criterion
 			c.Events, err = names(f)
 		case "attrs":
 			c.Attrs, err = attrs(f.value)
+		case "traits":
+			c.Traits, err = attrs(f.value)
 		case "where":
 			c.Where, err = text(f)
 		case "having":
@@ -97,6 +99,8 @@ func (c *Criterion) shareWithSteps(fields []field) error {
 			step.Apps = c.Apps
 		}
 	}
+	// One user does all steps, so one test is enough.
+	c.Steps[0].Traits, c.Traits = slices.Concat(c.Steps[0].Traits, c.Traits), nil
 	return nil
 }
 

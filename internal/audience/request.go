@@ -53,6 +53,8 @@ type Result struct {
 	GoalMissed bool `json:"goal_missed"`
 	// Cached says that the whole answer was an earlier one.
 	Cached bool `json:"cached"`
+	// LinksAppliedUntil is as in the stats of SQL.
+	LinksAppliedUntil time.Time `json:"links_applied_until,omitzero"`
 	// Notes point out what the asker may not have meant, such as an event that never occurs.
 	Notes []string `json:"notes"`
 

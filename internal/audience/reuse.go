@@ -31,7 +31,7 @@ func (q *question) key(parts ...string) (key cacheKey) {
 // dataKey changes when the rows in a criterion's days do, or what is known of them by this way.
 func (q *question) dataKey(l *leaf, way Method) string {
 	var months []derive.Month
-	for _, e := range l.events() {
+	for _, e := range l.reads() {
 		months = append(months, q.sketches.Months(e.span)...)
 	}
 	if way == BySketch {
@@ -45,7 +45,7 @@ func (q *question) dataKey(l *leaf, way Method) string {
 // A file of the sample holds a month, and takes as long to read for a day, so its edges stay whole.
 func (q *question) split(l *leaf, way Method) (spans []derive.Span) {
 	data, ok := q.dataSpan()
-	if !ok || q.table.Def.Partition == schema.Unpartitioned || !l.mergeable() || l.span.Start >= l.span.End {
+	if !ok || q.table.Def.Partition == schema.Unpartitioned || !l.mergeable() || l.traits != nil || l.span.Start >= l.span.End {
 		return nil
 	}
 	zone := q.tableZone

@@ -123,6 +123,13 @@ func (g *grower) growLeaf(ctx context.Context, written *Criterion) (l *leaf, err
 	if l.having, err = g.compile(ctx, c.Having, havingClause); err != nil {
 		return nil, err
 	}
+	for _, attr := range c.Traits {
+		t, err := g.growTrait(attr)
+		if err != nil {
+			return nil, err
+		}
+		l.traits = append(l.traits, t)
+	}
 	for _, step := range c.Steps {
 		grown, err := g.growLeaf(ctx, step)
 		if err != nil {
@@ -161,6 +168,9 @@ func (c *Criterion) String() string {
 	add(c.Events != nil, "event", strings.Join(texts(c.Events), " or "))
 	for _, attr := range c.Attrs {
 		add(true, attr.Column.Text, strings.Join(texts(attr.Values), " or "))
+	}
+	for _, attr := range c.Traits {
+		add(true, "traits."+attr.Column.Text, strings.Join(texts(attr.Values), " or "))
 	}
 	if c.From != nil {
 		add(true, "from", c.From.Format(time.DateOnly))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tarn/internal/engine"
+	"tarn/internal/identity"
 	"tarn/internal/lake"
 	"tarn/internal/schema"
 	"tarn/internal/wrangle"
@@ -46,6 +47,8 @@ type delivery struct {
 	records []*record
 	// patience is how long to wait for the table's turn.
 	patience time.Duration
+	// resolver may be nil.
+	resolver *identity.Resolver
 
 	counts Counts
 	sieve  *sieve
@@ -105,8 +108,13 @@ func (d *delivery) plan(ctx context.Context, t *lake.Table) (*lake.Change, error
 	}
 	used, origins := readUsage(t, records[0].Received), map[*record]*wrangle.Origin{}
 	var rows int64
-	for _, r := range records {
-		if origins[r], err = feed.Add(&r.Record, used.of(r.App)); err != nil {
+	resolved := make([]*wrangle.Record, len(records))
+	for i, r := range records {
+		resolved[i] = &r.Record
+	}
+	d.resolver.Resolve(ctx, t, resolved)
+	for i, r := range records {
+		if origins[r], err = feed.Add(resolved[i], used.of(r.App)); err != nil {
 			return nil, err
 		}
 		rows += origins[r].Rows()

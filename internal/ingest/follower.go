@@ -11,6 +11,7 @@ import (
 
 	"tarn/internal/collect"
 	"tarn/internal/decode"
+	"tarn/internal/identity"
 	"tarn/internal/stream"
 )
 
@@ -40,6 +41,7 @@ type stall struct {
 type follower struct {
 	*Live
 	partition string
+	resolver  *identity.Resolver
 	// done is the last record that every table has, unless it is stalled. saved is what the database knows.
 	done, saved stream.Position
 }
@@ -174,7 +176,7 @@ func (f *follower) commit(ctx context.Context, b *batch) {
 }
 
 func (f *follower) deliver(ctx context.Context, table string, records []*record) error {
-	d := &delivery{lake: f.lake, engine: f.engine, route: liveRoute{f.lake, f.partition, table}, table: table, records: records, patience: livePatience}
+	d := &delivery{lake: f.lake, engine: f.engine, route: liveRoute{f.lake, f.partition, table}, table: table, records: records, patience: livePatience, resolver: f.resolver}
 	counts, err := d.run(ctx)
 	f.locked(func() {
 		counts.add(f.tables[table])

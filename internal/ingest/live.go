@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/engine"
+	"tarn/internal/identity"
 	"tarn/internal/lake"
 	"tarn/internal/schema"
 	"tarn/internal/stream"
@@ -24,6 +25,8 @@ const (
 type Live struct {
 	// Interval is how long events are gathered for a commit. Set it before Run.
 	Interval time.Duration
+	// LinkPatience is how long events may wait for the newest links to be indexed.
+	LinkPatience time.Duration
 
 	lake   *lake.Lake
 	engine *engine.Engine
@@ -54,7 +57,7 @@ type LiveStats struct {
 // NewLive returns an ingester that starts where the lake has come to.
 func NewLive(l *lake.Lake, eng *engine.Engine, source stream.Source) *Live {
 	return &Live{
-		Interval: time.Second, lake: l, engine: eng, source: source,
+		Interval: time.Second, LinkPatience: 100 * time.Millisecond, lake: l, engine: eng, source: source,
 		tables: map[string]Counts{}, waiting: map[*batch]time.Time{}, stalls: map[place]stall{},
 	}
 }
@@ -77,9 +80,13 @@ func (l *Live) follow(ctx context.Context, stop <-chan struct{}, drain time.Dura
 	if err != nil {
 		return err
 	}
+	resolver := identity.NewResolver(l.lake, l.engine, l.LinkPatience)
+	defer resolver.Close()
 	group, ctx := errgroup.WithContext(ctx)
 	for _, partition := range partitions {
-		group.Go(func() error { return (&follower{Live: l, partition: partition}).run(ctx, stop, drain) })
+		group.Go(func() error {
+			return (&follower{Live: l, partition: partition, resolver: resolver}).run(ctx, stop, drain)
+		})
 	}
 	return group.Wait()
 }

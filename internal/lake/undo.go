@@ -49,27 +49,15 @@ func (t *Table) inverse(commit Snapshot) (*Change, error) {
 	if parent == nil && snapshot.ParentSnapshotID != nil {
 		return nil, fmt.Errorf("commit %d of %s is too old to undo: a table keeps its last %d", commit.Sequence, t.Name, keptSnapshots)
 	}
-	var states [3]map[string]*File
-	for i, s := range []*table.Snapshot{parent, snapshot, t.metadata.CurrentSnapshot()} {
-		var err error
-		if states[i], err = t.filesAt(s); err != nil {
-			return nil, err
-		}
+	left, err := t.rewind(change, commit)
+	if err != nil {
+		return nil, err
 	}
-	before, after, now := states[0], states[1], states[2]
-	for name, f := range after {
-		if before[name] == nil {
-			if now[name] == nil || OriginOf(now[name]) != OriginOf(f) {
-				return nil, fmt.Errorf("commit %d of %s cannot be undone: its rows have been changed or compacted since", commit.Sequence, t.Name)
-			}
-			change.Remove = append(change.Remove, f)
-		}
+	before, err := t.filesAt(parent)
+	if err != nil {
+		return nil, err
 	}
-	for name, f := range before {
-		if after[name] == nil {
-			change.Add = append(change.Add, f)
-		}
-	}
+	later := beyond(left, before)
 	definition, redefined := change.Properties[definitionProperty]
 	delete(change.Properties, definitionProperty)
 	if !redefined {
@@ -86,18 +74,15 @@ func (t *Table) inverse(commit Snapshot) (*Change, error) {
 		change.Def = t.Def.Clone()
 		for i := range change.Def.Columns {
 			c := &change.Def.Columns[i]
-			if !slices.ContainsFunc(t.Files, func(f *File) bool { return after[f.Name] == nil }) {
+			if !slices.ContainsFunc(later, func(f *File) bool { return !f.isDelete() }) {
 				old, _ := def.Column(c.Name) // a column that the commit added had none
 				c.Misfits = old.Misfits
 			}
 		}
 		return change, t.checkReadable(change.Add, def, commit)
 	}
-	for name := range now {
-		if after[name] == nil {
-			// Later rows may use the columns that the commit added, so those stay.
-			return change, t.checkReadable(change.Add, def, commit)
-		}
+	if len(later) > 0 { // their rows may use the columns that the commit added, so those stay
+		return change, t.checkReadable(change.Add, def, commit)
 	}
 	change.Def = def
 	return change, nil

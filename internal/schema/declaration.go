@@ -26,6 +26,8 @@ type Declaration struct {
 	Derive  []Derivation `json:"derive,omitempty"`
 	// Anonymize comes before all other rules.
 	Anonymize []Anonymization `json:"anonymize,omitempty"`
+	// SharedIdentities is nil if each app has links of its own.
+	SharedIdentities SharedIdentities `json:"share_identities,omitempty"`
 }
 
 // Derivation is a column that an SQL expression fills.

@@ -86,7 +86,7 @@ func (d *Definitions) readTable(key, body *yaml.Node) error {
 	err = readKeys(body, map[string]nodeReader{
 		"time": role("time", &e.Roles.Time), "user": role("user", &e.Roles.User),
 		"app": role("app", &e.Roles.App), "event": role("event", &e.Roles.Event),
-		"id": e.readID, "timezone": e.readTimezone, "index": e.readIndex,
+		"id": e.readID, "timezone": e.readTimezone, "index": e.readIndex, "share_identities": e.readSharedIdentities,
 		"columns":   func(n *yaml.Node) error { return readEntries(n, e.readColumn) },
 		"derive":    func(n *yaml.Node) error { return readEntries(n, e.readDerivation) },
 		"check":     func(n *yaml.Node) error { return readList(n, e.readCheck) },

@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -16,6 +17,7 @@ const (
 	SketchesSuffix        = "_sketches"
 	MonthlySketchesSuffix = "_sketches_monthly"
 	SampleSuffix          = "_user_sample"
+	IdentitiesSuffix      = "_identities"
 	// KeptSketchesSuffix names users' data: unlike the other sketch tables, it cannot be made again.
 	KeptSketchesSuffix        = "_sketches_kept"
 	MonthlyKeptSketchesSuffix = "_sketches_kept_monthly"
@@ -31,7 +33,7 @@ func IsProbe(name string) bool {
 }
 
 // CompanionSuffixes lists every such suffix.
-var CompanionSuffixes = []string{RejectsSuffix, SketchesSuffix, MonthlySketchesSuffix, SampleSuffix, KeptSketchesSuffix, MonthlyKeptSketchesSuffix}
+var CompanionSuffixes = []string{RejectsSuffix, SketchesSuffix, MonthlySketchesSuffix, SampleSuffix, KeptSketchesSuffix, MonthlyKeptSketchesSuffix, IdentitiesSuffix}
 
 // ColumnName is the column for a source's name: lower case, with nesting and other punctuation as "_".
 func ColumnName(spelling string) string {
@@ -74,14 +76,11 @@ func Owner(name string) (string, bool) {
 	return "", false
 }
 
-// NoUser reports whether a user id is one of those that SDKs and phones send for nobody.
-func NoUser(id []byte) bool {
-	switch string(id) {
-	case "", "null", "undefined", "00000000-0000-0000-0000-000000000000":
-		return true
-	}
-	return false
-}
+// NoUsers are the ids that SDKs and phones send for nobody.
+var NoUsers = []string{"", "null", "undefined", "00000000-0000-0000-0000-000000000000"}
+
+// NoUser reports whether a user id is one of them.
+func NoUser(id []byte) bool { return slices.Contains(NoUsers, string(id)) }
 
 // NotFoundError says that a name is unknown, and suggests the nearest known one.
 type NotFoundError struct {
