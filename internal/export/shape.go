@@ -93,6 +93,9 @@ func (s Shape) exported(def *schema.Table, column string) string {
 	return column
 }
 
+// TimeColumn is the time's name in the files, as far as the shape tells.
+func (s Shape) TimeColumn() string { return s.exported(&schema.Table{}, s.Time) }
+
 // folder is where a day is. A table without a time is one day, whose label and folder are empty.
 func (s Shape) folder(label string) string {
 	switch {
