@@ -39,6 +39,7 @@ var suites = []suite{
 	{"growth", growthSuite},
 	{"collect", collectSuite},
 	{"live", liveSuite},
+	{"identity", identitySuite},
 	{"formats", formatsSuite},
 	{"untidy", untidySuite},
 	{"small-files", smallFilesSuite},
