@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"tarn/internal/collect"
 	"tarn/internal/derive"
 	"tarn/internal/identity"
+	"tarn/internal/ingest"
 	"tarn/internal/jobs"
 	"tarn/internal/lake"
 	"tarn/internal/privacy"
@@ -63,6 +65,30 @@ func (a *App) link(ctx context.Context, table string) (notes []string) {
 		return []string{fmt.Sprintf("the links of %s or their sketches are behind until the next load, or a server: %v", table, err)}
 	}
 	return nil
+}
+
+// undoWithLinks takes a load back, and before that the links that it made.
+func (a *App) undoWithLinks(ctx context.Context, table string, load lake.Snapshot) (*lake.Table, error) {
+	t, err := a.lake.Table(ctx, table)
+	if err != nil {
+		return nil, err
+	}
+	if identity.Linkable(t) {
+		defer func() {
+			for _, note := range a.link(ctx, table) {
+				slog.Warn(note)
+			}
+		}()
+		turn := identity.Turn(a.lake, table)
+		defer turn.Release()
+		if err := turn.Take(ctx); err != nil {
+			return nil, err
+		}
+		if err := identity.Unlink(ctx, a.lake, a.engine, table, load); err != nil {
+			return nil, err
+		}
+	}
+	return ingest.Undo(ctx, a.lake, table, load)
 }
 
 // browsers is the lake's side of the identity service.

@@ -43,6 +43,9 @@ func (e *Evaluator) Size(ctx context.Context, request Request) (Result, error) {
 	}
 	result, err := q.recallAnswer(ctx)
 	result.LinksAppliedUntil = identity.AppliedUntil(ctx, e.lake, q.table, q.started)
+	if q.app() == "" {
+		result.Notes = append(slices.Clip(result.Notes), identity.Notes(q.table, result.LinksAppliedUntil, q.started)...)
+	}
 	result.ElapsedMS = float64(time.Since(q.started).Microseconds()) / 1000
 	return result, query.Plain(err)
 }

@@ -2,6 +2,7 @@ package identity
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -70,4 +71,15 @@ func AppliedUntil(ctx context.Context, l *lake.Lake, t *lake.Table, asked time.T
 		until = done.Until
 	}
 	return until.UTC().Truncate(time.Millisecond)
+}
+
+// Notes says for people what AppliedUntil gave, if that is before the time that it was asked at.
+func Notes(t *lake.Table, until, asked time.Time) []string {
+	switch {
+	case until.IsZero() || !until.Before(asked.Truncate(time.Millisecond)):
+		return nil
+	case until.Unix() == 0:
+		return []string{fmt.Sprintf("the links of %s are yet to be applied, so anonymous events may not count for their users", t.Name)}
+	}
+	return []string{fmt.Sprintf("the links of %s are applied up to %s", t.Name, until.Format(time.RFC3339))}
 }

@@ -10,14 +10,19 @@ import (
 	"tarn/internal/lake"
 )
 
-// Unlink removes the links that some files of a table have made, before those are taken back. The caller holds the
-// table's Turn until they are. The next Apply finds the links that other rows ask for, and corrects all persons.
-func Unlink(ctx context.Context, l *lake.Lake, eng *engine.Engine, t *lake.Table, files []*lake.File) error {
+// Unlink removes the links that a load has made, before it is undone. The caller holds the table's Turn
+// until then. The next Apply finds the links that other rows ask for, and corrects all persons.
+func Unlink(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string, load lake.Snapshot) error {
+	t, err := l.Find(ctx, table)
 	if !Linkable(t) {
-		return nil
+		return err
 	}
 	links, err := findLinks(ctx, l, t.Name)
 	if links == nil {
+		return err
+	}
+	files, err := t.UndoneFiles(load)
+	if err != nil {
 		return err
 	}
 	_, err = amend.Commit(ctx, l, eng, links.Name, func(links *lake.Table, _ *engine.Session) (*amend.Edit, error) {

@@ -95,8 +95,11 @@ func beyond(files, others map[string]*File) (list []*File) {
 	return list
 }
 
-// UndoneFiles are the data files that an undo of the commit would remove. It fails if the undo would.
+// UndoneFiles are the data files that an undo of the commit would remove. It fails if its rows have changed.
 func (t *Table) UndoneFiles(commit Snapshot) ([]*File, error) {
+	if last, ok := t.LastUndoable(); !ok || last.ID != commit.ID {
+		return nil, nil // Undo refuses it
+	}
 	change, err := t.inverse(commit)
 	if err != nil {
 		return nil, err
