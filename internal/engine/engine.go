@@ -24,7 +24,6 @@ type Engine struct {
 	scratchDir string
 	bounds     url.Values
 	confined   *Confinement
-	relay      relay
 
 	mu     sync.Mutex
 	db     *sql.DB // nil until first use
@@ -82,7 +81,7 @@ func (e *Engine) WithSession(ctx context.Context, timezone string, use func(*Ses
 		return err
 	}
 	defer conn.Close()
-	s := &Session{conn: conn, zone: zone, relay: &e.relay}
+	s := &Session{conn: conn, zone: zone}
 	// Both would otherwise follow the machine's locale.
 	if err := s.Exec(ctx, "SET Calendar = 'gregorian'; SET TimeZone = "+Literal(cmp.Or(timezone, "UTC"))); err != nil {
 		return err
@@ -111,6 +110,9 @@ func (e *Engine) start() (*sql.DB, error) {
 	}
 	db := sql.OpenDB(connector)
 	db.SetMaxIdleConns(0) // so that no session sees what another left
+	if err := addRelay(db); err != nil {
+		return nil, errors.Join(fmt.Errorf("start the SQL engine: %w", err), db.Close())
+	}
 	if e.confined != nil {
 		if _, err := db.Exec(e.confined.statements()); err != nil {
 			return nil, errors.Join(fmt.Errorf("confine the SQL engine: %w", err), db.Close())

@@ -3,10 +3,10 @@ package engine
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"strings"
-	"sync"
 
 	"github.com/duckdb/duckdb-go/v2"
 )
@@ -18,9 +18,6 @@ const relayFunction = "__internal_relay"
 // Relay is Stream for a result that may not fit in memory. It costs a millisecond more, and the query may fail after
 // sink has taken some rows.
 func (s *Session) Relay(ctx context.Context, query string, sink RowSink) error {
-	if err := s.relay.register(s); err != nil {
-		return err
-	}
 	out := &delivery{sink: sink}
 	query, err := s.describe(ctx, query, func(_ *duckdb.Stmt, columns []resultColumn) error {
 		out.plan(columns, s.zone)
@@ -43,20 +40,16 @@ func (s *Session) Relay(ctx context.Context, query string, sink RowSink) error {
 
 type deliveryKey struct{}
 
-// relay is the function. An engine gets it when it is first needed.
-type relay struct {
-	mu         sync.Mutex
-	registered bool
-}
+// relay is the function.
+type relay struct{}
 
-func (r *relay) register(s *Session) (err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.registered {
-		err = duckdb.RegisterScalarUDF(s.conn, relayFunction, r)
-		r.registered = err == nil
+func addRelay(db *sql.DB) error {
+	conn, err := db.Conn(context.Background())
+	if err != nil {
+		return err
 	}
-	return err
+	defer conn.Close()
+	return duckdb.RegisterScalarUDF(conn, relayFunction, &relay{})
 }
 
 // Config implements duckdb.ScalarFunc.

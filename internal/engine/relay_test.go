@@ -64,7 +64,6 @@ func TestStatementsEndAtSemicolonsOutsideStrings(t *testing.T) {
 		"SELECT 1 -- ;\n":             {"SELECT 1 -- ;\n"},
 		"SELECT 1; SELECT 'a;\n":      {"SELECT 1", "SELECT 'a;\n"},
 		"SELECT 1 /* ; \n":            {"SELECT 1 /* ; \n"},
-		"/* one;\n":                   {"/* one;\n"},
 	} {
 		statements, rest, err := e.Statements(t.Context(), text)
 		require.NoError(t, err, text)

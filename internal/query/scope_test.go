@@ -97,7 +97,7 @@ func TestEveryFunctionThatMayPryWasJudged(t *testing.T) {
 		get_current_timestamp transaction_timestamp txid_current current_connection_id current_query current_query_id current_transaction_id
 		current_database current_schema current_schemas in_search_path duckdb_format_sql json_serialize_sql json_deserialize_sql`)
 	r := newFixture(t).run(`SELECT DISTINCT function_name FROM duckdb_functions()
-		WHERE function_type = 'scalar' AND (stability <> 'CONSISTENT' OR regexp_matches(function_name, 'sql|plan|setting|getenv'))
+		WHERE function_type = 'scalar' AND NOT starts_with(function_name, '__internal') AND (stability <> 'CONSISTENT' OR regexp_matches(function_name, 'sql|plan|setting|getenv'))
 		OR function_type = 'macro' AND regexp_matches(macro_definition, '(?i)duckdb_|pragma_|current_setting')`)
 	require.Subset(t, slices.Concat(harmless, pryingFunctions), r.rows)
 }
