@@ -51,7 +51,7 @@ func (l *Lake) readTable(name, metadataName string, previous *Table) (*Table, er
 		}
 	}
 	t.settleGrain()
-	t.Files, err = liveFiles(t.manifests, t.Def.Partition)
+	t.Files, err = t.filesAfter(previous)
 	return t, err
 }
 
@@ -78,9 +78,7 @@ func liveFiles(manifests []*manifest, grain schema.Grain) ([]*File, error) {
 			files[i] = &live
 		}
 	}
-	slices.SortFunc(files, func(a, b *File) int {
-		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Name, b.Name))
-	})
+	slices.SortFunc(files, compareFiles)
 	return files, nil
 }
 
