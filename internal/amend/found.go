@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -60,24 +59,22 @@ func (f *Found) Read(ctx context.Context, t *lake.Table, columns []schema.Column
 	return t.Pick(ctx, f.files, f.positions, columns)
 }
 
-// Delete adds the rows' removal to a change for the state t: that of a whole file, where they are all its live rows.
+// Delete adds the rows' removal to a change for the state t.
 func (f *Found) Delete(t *lake.Table, change *lake.Change) error {
 	var writers errgroup.Group
 	writers.SetLimit(syncingFiles)
-	deletes := make([]*lake.File, len(f.files))
-	for i, file := range f.files {
-		switch int64(len(f.positions[i])) {
-		case 0:
-		case file.LiveRows():
-			change.Remove = append(change.Remove, file)
-		default:
+	parts := make([]lake.Change, len(f.files))
+	for i, positions := range f.positions {
+		if len(positions) > 0 {
 			writers.Go(func() (err error) {
-				deletes[i], err = t.WriteDeletes(file, f.positions[i])
+				parts[i], err = t.DeleteAt(f.files[i], positions)
 				return err
 			})
 		}
 	}
 	err := writers.Wait()
-	change.Add = append(change.Add, slices.DeleteFunc(deletes, func(d *lake.File) bool { return d == nil })...)
+	for _, part := range parts {
+		change.Add, change.Remove = append(change.Add, part.Add...), append(change.Remove, part.Remove...)
+	}
 	return err
 }

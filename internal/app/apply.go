@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"tarn/internal/attribution"
 	"tarn/internal/derive"
 	"tarn/internal/ingest"
 	"tarn/internal/schema"
@@ -20,9 +21,11 @@ type ApplyRequest struct {
 
 // ApplyResult says what a definitions file changed, or in a dry run would.
 type ApplyResult struct {
-	Tables  []*ingest.Applied `json:"tables"`
-	Sources []SourceChange    `json:"sources"`
-	DryRun  bool              `json:"dry_run"`
+	Tables       []*ingest.Applied    `json:"tables"`
+	Sources      []SourceChange       `json:"sources"`
+	Attributions []attribution.Change `json:"attributions"`
+	Notes        []string             `json:"notes,omitempty"`
+	DryRun       bool                 `json:"dry_run"`
 }
 
 // Apply checks all definitions before it stores any.
@@ -41,6 +44,9 @@ func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, er
 	if result.Sources, err = a.planSources(ctx, request.Definitions.Sources); err != nil {
 		return nil, err
 	}
+	if result.Attributions, err = a.attributions().Plan(ctx, request.Definitions, applier.Planned); err != nil {
+		return nil, err
+	}
 	if request.DryRun {
 		return result, nil
 	}
@@ -54,10 +60,17 @@ func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, er
 		}
 		result.Tables[i] = applied
 	}
+	if err := a.applyAttributions(ctx, result); err != nil {
+		return nil, err
+	}
 	return result, a.storeSources(ctx, result.Sources)
 }
 
 // Retry offers a table's rejects to it again.
 func (a *App) Retry(ctx context.Context, table string, flags wrangle.Reading) (*ingest.Retried, error) {
-	return ingest.Retry(ctx, a.lake, a.engine, table, flags)
+	retried, err := ingest.Retry(ctx, a.lake, a.engine, table, flags)
+	if err == nil {
+		a.attributeOrWarn(ctx, table)
+	}
+	return retried, err
 }

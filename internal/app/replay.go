@@ -12,5 +12,13 @@ func (a *App) Replay(ctx context.Context, request ingest.ReplayRequest) (ingest.
 	if a.lake.DB() == nil {
 		return ingest.ReplayResult{}, fmt.Errorf("there is no lake in %s", a.lake.Path(""))
 	}
-	return ingest.Replay(ctx, a.lake, a.engine, a.archive(), a.stream(), request)
+	result, err := ingest.Replay(ctx, a.lake, a.engine, a.archive(), a.stream(), request)
+	if err != nil {
+		return result, err
+	}
+	all, err := a.lake.DB().Attributions(ctx)
+	for _, each := range all {
+		a.attributeOrWarn(ctx, each.To)
+	}
+	return result, err
 }

@@ -36,6 +36,7 @@ func (a *App) PollSources(ctx context.Context, names []string, retry bool) ([]Po
 			return nil, err
 		}
 		polls = append(polls, poll)
+		a.attributeOrWarn(ctx, s.Table)
 	}
 	if len(polls) > 0 {
 		a.sweepIfDue(ctx)

@@ -113,6 +113,7 @@ func (a *App) Undo(ctx context.Context, name string, load lake.Snapshot) (TableS
 	if err = cmp.Or(err, derive.RefreshSketches(ctx, a.lake, a.engine, t.Name)); err != nil {
 		slog.Warn("the load is undone, but its rejects or sketches remain", "error", err)
 	}
+	a.attributeOrWarn(ctx, t.Name)
 	return summarize(t), nil
 }
 

@@ -65,6 +65,8 @@ func printApplied(g *globals, result *app.ApplyResult) error {
 			setAside = errSetAside
 		}
 	}
+	rows = append(rows, attributionChanges(result.Attributions)...)
+	printNotes(result.Notes)
 	for _, s := range result.Sources {
 		rows = append(rows, []any{"source " + s.Name, describeSourceChange(s)})
 	}

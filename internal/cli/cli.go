@@ -41,19 +41,20 @@ type globals struct {
 type commands struct {
 	globals
 
-	Load     loadCommand     `cmd:"" help:"Load JSON, CSV or Parquet files into a table."`
-	Apply    applyCommand    `cmd:"" help:"Check a file of definitions, show what changes, and store them."`
-	SQL      sqlCommand      `cmd:"" name:"sql" help:"Run one SELECT."`
-	Audience audienceCommand `cmd:"" help:"Count the users who did something."`
-	Sketch   sketchCommand   `cmd:"" help:"Backfill, import, export and keep sketches."`
-	Table    tableCommand    `cmd:"" help:"List, describe, roll back and drop tables."`
-	Source   sourceCommand   `cmd:"" help:"List, poll and remove the folders and S3 prefixes that load by themselves."`
-	Replay   replayCommand   `cmd:"" help:"Bring archived events into the tables that lack them."`
-	Serve    serveCommand    `cmd:"" help:"Take live events and answer questions over HTTP."`
-	Key      keyCommand      `cmd:"" help:"Create, list and revoke the keys of the HTTP routes."`
-	Tail     tailCommand     `cmd:"" help:"Print live events as they arrive."`
-	Status   statusCommand   `cmd:"" help:"Show rates, rejects, lag and disk."`
-	Worker   workerCommand   `cmd:"" hidden:""`
+	Load        loadCommand        `cmd:"" help:"Load JSON, CSV or Parquet files into a table."`
+	Apply       applyCommand       `cmd:"" help:"Check a file of definitions, show what changes, and store them."`
+	SQL         sqlCommand         `cmd:"" name:"sql" help:"Run one SELECT."`
+	Audience    audienceCommand    `cmd:"" help:"Count the users who did something."`
+	Sketch      sketchCommand      `cmd:"" help:"Backfill, import, export and keep sketches."`
+	Table       tableCommand       `cmd:"" help:"List, describe, roll back and drop tables."`
+	Source      sourceCommand      `cmd:"" help:"List, poll and remove the folders and S3 prefixes that load by themselves."`
+	Attribution attributionCommand `cmd:"" help:"List and remove the rules by which late rows, such as clicks, update earlier ones."`
+	Replay      replayCommand      `cmd:"" help:"Bring archived events into the tables that lack them."`
+	Serve       serveCommand       `cmd:"" help:"Take live events and answer questions over HTTP."`
+	Key         keyCommand         `cmd:"" help:"Create, list and revoke the keys of the HTTP routes."`
+	Tail        tailCommand        `cmd:"" help:"Print live events as they arrive."`
+	Status      statusCommand      `cmd:"" help:"Show rates, rejects, lag and disk."`
+	Worker      workerCommand      `cmd:"" hidden:""`
 }
 
 // Validate is called by kong, which makes its errors those of wrong usage.

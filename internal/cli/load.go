@@ -40,6 +40,7 @@ type loadCommand struct {
 
 	Replace bool `xor:"mode" help:"If a loaded file has changed, swap its rows for the new ones."`
 	Append  bool `xor:"mode" help:"If a loaded file has changed, keep its old rows too."`
+	Upsert  bool `xor:"mode" help:"Let a row with a known id replace the stored one."`
 	DryRun  bool `help:"Show roles, types and first rows, and change nothing."`
 }
 
@@ -86,6 +87,8 @@ func (c *loadCommand) Run(ctx context.Context, g *globals) error {
 		request.Mode = ingest.Replace
 	case c.Append:
 		request.Mode = ingest.Append
+	case c.Upsert:
+		request.Mode = ingest.Upsert
 	}
 	if c.DryRun {
 		open = app.Open
@@ -133,7 +136,7 @@ func printLoad(g *globals, r *ingest.Result) error {
 	if r.Preview != nil {
 		defer notef("This was a dry run: nothing was changed.")
 	} else if r.Replaced > 0 {
-		notef("note: removed the %d row(s) that the replaced files had given", r.Replaced)
+		notef("note: removed the %d row(s) that these replace", r.Replaced)
 	}
 	return g.print(r, []string{"table", "rows", "rejected", "duplicates", "skipped_files"},
 		[]any{r.Table, r.Rows, r.Rejected, r.Duplicates, r.SkippedFiles})

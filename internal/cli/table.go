@@ -24,6 +24,7 @@ type tableCommand struct {
 	Compact tableCompactCommand `cmd:"" help:"Merge a table's small files, and fold its deletes in."`
 	Profile tableProfileCommand `cmd:"" help:"Measure each column: distinct values, nulls, top values, skew and growth."`
 	Export  tableExportCommand  `cmd:"" help:"Keep a copy as Hive-style or plain folders of Parquet, with the DDL for Athena."`
+	Delete  tableDeleteCommand  `cmd:"" help:"Destroy the rows that meet a condition."`
 	Drop    tableDropCommand    `cmd:"" help:"Destroy a table, with its rejects and sketches."`
 }
 

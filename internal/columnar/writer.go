@@ -3,6 +3,7 @@ package columnar
 import (
 	"encoding/binary"
 	"io"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -21,6 +22,7 @@ type Writer struct {
 	out     io.Writer
 	columns []schema.Column
 	sorting []format.SortingColumn
+	ids     []string // the columns that get bloom filters
 	groups  []format.RowGroup
 	// pages holds, for the binary columns, where each page starts, so that a reader can fetch a single value.
 	pages   map[*format.ColumnChunk][]format.PageLocation
@@ -35,7 +37,7 @@ type Summary struct {
 
 // NewWriter starts a file with the table's columns. The caller sorts the rows as the table says.
 func NewWriter(out io.Writer, table *schema.Table) *Writer {
-	w := &Writer{out: out, columns: table.Columns, pages: map[*format.ColumnChunk][]format.PageLocation{}}
+	w := &Writer{out: out, columns: table.Columns, ids: table.Roles.IDs(), pages: map[*format.ColumnChunk][]format.PageLocation{}}
 	for _, name := range table.Sort {
 		w.sorting = append(w.sorting, format.SortingColumn{ColumnIdx: int32(table.Index(name)), NullsFirst: true})
 	}
@@ -82,6 +84,13 @@ func (w *Writer) Write(batch *Batch) error {
 		group.TotalCompressedSize += meta.TotalCompressedSize
 		if column.Type == schema.Binary {
 			w.pages[&group.Columns[i]] = pages
+		}
+	}
+	for i, column := range w.columns {
+		if vector := &batch.Vectors[i]; slices.Contains(w.ids, column.Name) && len(vector.Codes) > 0 {
+			if err := e.bloomFilter(vector, &group.Columns[i].MetaData); err != nil {
+				return err
+			}
 		}
 	}
 	w.groups = append(w.groups, group)

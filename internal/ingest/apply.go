@@ -74,7 +74,7 @@ func (a *Applier) Apply(ctx context.Context, entry schema.TableEntry) (applied *
 func (a *Applier) plan(ctx context.Context, t *lake.Table, entry schema.TableEntry) (*schema.Table, *Applied, error) {
 	var old *schema.Table
 	if t != nil {
-		old = t.Def
+		old, entry.Attributed = t.Def, t.Def.Declared.Attributed
 	}
 	def, err := wrangle.Declare(old, entry.Declaration, t.LastColumnID(), t == nil || len(t.Files) == 0)
 	if err != nil {

@@ -70,7 +70,7 @@ func (j *job) commit(ctx context.Context) (*Result, error) {
 }
 
 func (j *job) change(ctx context.Context, t *lake.Table, inputs []*input, layout *wrangle.Layout, files *written, result *Result) (change *lake.Change, err error) {
-	change = &lake.Change{Action: action(inputs), Undoable: true, Add: slices.Clone(files.files), Notes: notes(inputs)}
+	change = &lake.Change{Action: j.action(inputs), Undoable: true, Add: slices.Clone(files.files), Notes: notes(inputs)}
 	def := files.definition(layout.Def, j.def)
 	if result.setDefinition(def, files.misfits); !reflect.DeepEqual(def, j.def) {
 		change.Def = def
@@ -78,8 +78,13 @@ func (j *job) change(ctx context.Context, t *lake.Table, inputs []*input, layout
 	if err := j.dropRepeats(ctx, t, inputs, files, change, result); err != nil {
 		return nil, err
 	}
-	if result.Replaced, err = changeStored(ctx, j.engine, t, def, replacedPaths(inputs), change, j.workers); err != nil {
+	removed, err := changeStored(ctx, j.engine, t, def, replacedPaths(inputs), change, j.workers)
+	if err != nil {
 		return nil, err
+	}
+	result.Replaced += removed
+	for _, in := range inputs {
+		in.entry.Clashed = j.ids.clashed() && j.Mode != Upsert
 	}
 	if err := j.ledger.record(j.lake, j.Table, change, entries(inputs)); err != nil {
 		return nil, err
@@ -207,9 +212,12 @@ func replacedPaths(inputs []*input) (paths []string) {
 	return paths
 }
 
-func action(inputs []*input) string {
+func (j *job) action(inputs []*input) string {
+	if j.Mode == Upsert {
+		return "upsert"
+	}
 	if len(replacedPaths(inputs)) > 0 {
-		return "replace"
+		return lake.ReplaceAction
 	}
 	return "load"
 }

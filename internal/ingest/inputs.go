@@ -25,6 +25,7 @@ type input struct {
 	sameAs    string
 	skip      int64  // lines that are loaded
 	continues string // the path that they were loaded under, if it is another
+	again     bool   // an upsert reads it although the table has had its content
 	ending    wrangle.Ending
 	origin    *wrangle.Origin
 	mu        sync.Mutex
@@ -96,13 +97,15 @@ func (j *job) compare(in *input) (err error) {
 		}
 	}
 	switch {
+	case j.Mode == Upsert && loaded && twin.Path == known.Path && (!continued || known.Clashed):
+		in.again, in.entry.Appended = true, known.Appended || !continued
 	case j.Mode == Replace && known.Path != "" && !continued && j.ledger.continued(known):
 		return fmt.Errorf("the earlier rows of %s now belong to a file that went on from it: pass --append, since --replace would lose them", in.file.Path)
 	case j.Mode == Replace && known.Path != "" && (!continued || known.Appended || known.Reading != j.reading || j.hasIDs()):
 		in.entry.Replaces = true
 	case whole == known.Identity && !known.Held:
 		in.sameAs = known.Path
-	case loaded && (known.Path == "" || continued || j.Mode == Append || original.Path != ""):
+	case loaded && (known.Path == "" || continued || j.Mode >= Append || original.Path != ""):
 		in.sameAs = twin.Path
 	case rotated:
 		in.skip, in.continues, in.entry.Date, in.entry.Appended = original.Lines, original.Path, original.Date, known.Path != ""
@@ -110,7 +113,7 @@ func (j *job) compare(in *input) (err error) {
 	case continued:
 		in.skip, in.entry.Appended = known.Lines, known.Appended
 	case known.Path == "" || known.Bytes == 0:
-	case j.Mode == Append:
+	case j.Mode >= Append:
 		in.entry.Appended = true
 	default:
 		return fmt.Errorf("%s was loaded before, with other content: pass --replace to swap its rows, or --append to keep both", in.file.Path)
@@ -156,7 +159,7 @@ func (j *job) settleInputs() (fresh []*input, err error) {
 		last := j.ledger.last(in.file.Path)
 		overtaken := in.file.Stamp != "" && last != in.known
 		switch {
-		case in.entry.Replaces && !overtaken:
+		case (in.entry.Replaces || in.again) && !overtaken:
 			in.sameAs = ""
 		case loaded && (!in.entry.Replaces || last.Hash == in.entry.Hash):
 			in.sameAs = twin.Path

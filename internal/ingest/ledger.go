@@ -37,6 +37,8 @@ type entry struct {
 	Appended bool `json:"appended,omitempty"`
 	// Continues is the hash of another path's content that this starts with, and whose rows it relies on.
 	Continues string `json:"continues,omitempty"`
+	// Clashed says that its load set rows aside for their known ids, which an upsert would take.
+	Clashed bool `json:"clashed,omitempty"`
 	// Replaces voids the path's earlier entries.
 	Replaces bool `json:"replaces,omitempty"`
 }

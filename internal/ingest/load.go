@@ -29,6 +29,8 @@ const (
 	Refuse Mode = iota
 	Replace
 	Append
+	// Upsert is Append, with rows that replace the stored ones of their ids.
+	Upsert
 )
 
 // Request is one load.
@@ -90,6 +92,9 @@ func Load(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request
 		return nil, err
 	}
 	if err := j.look(t); err != nil {
+		return nil, err
+	}
+	if err := j.checkUpsert(); err != nil {
 		return nil, err
 	}
 	if err := j.start(ctx); err != nil {

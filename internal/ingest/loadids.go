@@ -57,16 +57,20 @@ func (j *job) dropRepeats(ctx context.Context, t *lake.Table, inputs []*input, f
 	}
 	// As text, a value is told from null and from its neighbours.
 	s.content, s.counts = "hash(row("+strings.Join(contentColumns(def), ", ")+")::VARCHAR)", ""
-	if j.tracking() {
+	if j.tracking() && j.Mode != Upsert {
 		s.content = "0" // as at the collector, the id alone makes a retry
 	}
 	if replaced := replacedPaths(inputs); len(replaced) > 0 {
 		s.counts = " AND NOT " + isFrom(replaced)
 	}
-	if err := s.sift(ctx, t); err != nil {
+	if j.Mode == Upsert {
+		err = j.upsertRows(ctx, t, inputs, change, result)
+	} else if err = s.sift(ctx, t); err == nil {
+		change.Add = slices.Clone(s.add)
+	}
+	if err != nil {
 		return err
 	}
-	change.Add = slices.Clone(s.add)
 	result.Rows, result.Duplicates, result.Rejected = result.Rows-s.duplicates-s.clashes, s.duplicates, result.Rejected+s.clashes
 	if s.clashes > 0 {
 		result.Notes = append(result.Notes, fmt.Sprintf("%d set aside in %s%s: they have a known id and other content", s.clashes, j.Table, schema.RejectsSuffix))
@@ -74,9 +78,10 @@ func (j *job) dropRepeats(ctx context.Context, t *lake.Table, inputs []*input, f
 	return nil
 }
 
+// contentColumns are those that a row came with.
 func contentColumns(def *schema.Table) (list []string) {
 	for _, c := range def.Columns {
-		if c.Name != schema.SourceColumn {
+		if c.Name != schema.SourceColumn && !slices.Contains(def.Declared.Attributed, c.Name) {
 			list = append(list, engine.Ident(c.Name))
 		}
 	}

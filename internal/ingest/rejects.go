@@ -44,7 +44,7 @@ func (j *job) commitRejects(ctx context.Context, inputs []*input, notes map[stri
 		if err != nil {
 			return nil, err
 		}
-		change := &lake.Change{Action: action(due), Undoable: true, Add: slices.Concat(w.files, clashes), Notes: notes}
+		change := &lake.Change{Action: j.action(due), Undoable: true, Add: slices.Concat(w.files, clashes), Notes: notes}
 		if t == nil {
 			change.Def = wrangle.RejectsDef()
 		}

@@ -34,10 +34,8 @@ type sieve struct {
 	losers              string // a query of the file among suspects, the position, and whether the content is the same
 	duplicates, clashes int64
 	add, unused         []*lake.File
+	discard             []func() // ends the copies that losers reads
 }
-
-// keyOf is the key of a table with an id role.
-func keyOf(def *schema.Table) lake.Key { return lake.Key{App: def.Roles.App, ID: def.Roles.IDs()} }
 
 func messageKey(def *schema.Table) lake.Key {
 	return lake.Key{App: wrangle.TrackingDef().Roles.App, ID: []string{wrangle.MessageIDColumn(def)}}
@@ -45,7 +43,7 @@ func messageKey(def *schema.Table) lake.Key {
 
 // keyFor is the key that new rows are checked by, if any. Tracking events have theirs in a table without an id role too.
 func keyFor(def *schema.Table, tracking bool) (key lake.Key, ok bool) {
-	if key = keyOf(def); len(key.ID) == 0 && tracking {
+	if key = lake.KeyOf(def); len(key.ID) == 0 && tracking {
 		key = messageKey(def)
 	}
 	return key, len(key.ID) > 0 && def.Index(key.ID[0]) >= 0 && (key.App == "" || def.Index(key.App) >= 0)
@@ -69,6 +67,10 @@ func (s *sieve) sift(ctx context.Context, t *lake.Table) error {
 		return err
 	}
 	s.losers = s.selectLosers(t, stored)
+	return s.removeLosers(ctx)
+}
+
+func (s *sieve) removeLosers(ctx context.Context) error {
 	return s.engine.Query(ctx, engine.Statement{SQL: s.losers + " ORDER BY 1, 2"}, func(rows *sql.Rows) error {
 		var current, file, position int64
 		var same bool
@@ -78,7 +80,7 @@ func (s *sieve) sift(ctx context.Context, t *lake.Table) error {
 				return err
 			}
 			if file != current {
-				if err := s.remove(suspects[current], positions); err != nil {
+				if err := s.remove(s.suspects[current], positions); err != nil {
 					return err
 				}
 				current, positions = file, positions[:0]
@@ -89,7 +91,7 @@ func (s *sieve) sift(ctx context.Context, t *lake.Table) error {
 				s.clashes++
 			}
 		}
-		return s.remove(suspects[current], positions)
+		return s.remove(s.suspects[current], positions)
 	})
 }
 
@@ -138,5 +140,8 @@ func (s *sieve) committed(t *lake.Table) {
 func (s *sieve) close() {
 	if s != nil {
 		s.ids.Close()
+		for _, discard := range s.discard {
+			discard()
+		}
 	}
 }

@@ -63,6 +63,16 @@ func changeStored(ctx context.Context, eng *engine.Engine, t *lake.Table, def *s
 		if !rewrite && !mayHoldReplaced[f] {
 			continue
 		}
+		left := f
+		if rewrite { // an upsert may have deleted from it
+			mu.Lock()
+			if left = change.Withdraw(f); left == nil {
+				change.Remove = append(change.Remove, f)
+			}
+			if mu.Unlock(); left == nil {
+				continue
+			}
+		}
 		group.Go(func() (err error) {
 			var own lake.Change
 			var gone int64
@@ -74,10 +84,10 @@ func changeStored(ctx context.Context, eng *engine.Engine, t *lake.Table, def *s
 					where = "NOT " + isReplaced
 				}
 				var successor *lake.File
-				if successor, err = t.Rewrite(ctx, eng, def, []*lake.File{f}, where); err != nil {
+				if successor, err = t.Rewrite(ctx, eng, def, []*lake.File{left}, where); err != nil {
 					return err
 				}
-				if own.Remove, gone = []*lake.File{f}, f.LiveRows()-successor.Rows; successor.Rows > 0 {
+				if own.Remove, gone = []*lake.File{f}, left.LiveRows()-successor.Rows; successor.Rows > 0 {
 					own.Add = []*lake.File{successor}
 				}
 			}

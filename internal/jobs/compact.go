@@ -2,8 +2,10 @@ package jobs
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"tarn/internal/attribution"
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
@@ -26,14 +28,29 @@ func (c *compactor) plan(ctx context.Context, t *lake.Table, how lake.Compaction
 		return nil, nil
 	}
 	how.Rows, how.Bytes = mergeRows, mergeBytes
-	if how.Watermarks, err = derive.Watermarks(ctx, c.lake, t); err != nil {
+	sketched, err := derive.Watermarks(ctx, c.lake, t)
+	if err != nil {
 		return nil, err
 	}
+	attributed, err := attribution.Watermarks(ctx, c.lake, t.Name)
+	if err != nil {
+		return nil, err
+	}
+	how.Watermarks = func(partition int32) []int64 { return slices.Concat(sketched(partition), attributed) }
 	return t.PlanCompaction(how), nil
 }
 
 // merge makes one commit, so that other tables and duties get their turn. It reports whether there was work to do.
 func (c *compactor) merge(ctx context.Context, t *lake.Table, how lake.Compaction) (bool, error) {
+	turn := c.lake.Turn(t.Name + lake.Rewrites)
+	defer turn.Release()
+	if err := turn.Take(ctx); err != nil {
+		return false, err
+	}
+	t, err := c.lake.Table(ctx, t.Name) // it may have been amended during the wait
+	if err != nil {
+		return false, err
+	}
 	merges, err := c.plan(ctx, t, how)
 	if len(merges) == 0 {
 		return false, err

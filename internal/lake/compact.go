@@ -17,6 +17,9 @@ const (
 	SettleAction  = "settle"
 )
 
+// ReplaceAction is that of a load which swaps the rows of a file.
+const ReplaceAction = "replace"
+
 const (
 	// mergeFiles is how many files one merge reads at most.
 	mergeFiles = 256
@@ -26,6 +29,8 @@ const (
 	smallestTierRows    = 1 << 9
 	// deletedShare is the part of a file's rows from which its deletes are folded in without waiting.
 	deletedShare = 100
+	// foldedRows is the size from which that also holds for a file of a load that could still be undone.
+	foldedRows = 1 << 15
 
 	// QuietAfter is how long a partition or a table must have had no new rows to be tidied completely.
 	QuietAfter = time.Minute
@@ -51,9 +56,10 @@ type Compaction struct {
 func (t *Table) PlanCompaction(c Compaction) (merges [][]*File) {
 	var folds [][]*File
 	misplaced := t.misplaced()
-	spared, recent := map[int64]bool{}, map[int64]bool{}
+	spared, recent, replacements := map[int64]bool{}, map[int64]bool{}, map[int64]bool{}
 	for _, s := range t.History() {
 		spared[s.Sequence] = c.Through == 0 && s.restore != "" && !s.Undone && c.Now.Sub(s.Time) < undoWindow
+		replacements[s.Sequence] = spared[s.Sequence] && s.Action == ReplaceAction
 		recent[s.Sequence] = c.Through == 0 && c.Now.Sub(s.Time) < QuietAfter
 	}
 	for rest := t.Files; len(rest) > 0; {
@@ -73,13 +79,17 @@ func (t *Table) PlanCompaction(c Compaction) (merges [][]*File) {
 			if busy {
 				side.tier = bits.Len64(uint64(f.Rows/smallestTierRows)) / tierBits
 			}
+			small := f.Rows*least <= c.Rows && f.Bytes*least <= c.Bytes
+			sparedDeletes := slices.ContainsFunc(f.Deletes, func(d *File) bool { return spared[d.Sequence] })
 			switch {
 			case c.Through > 0 && f.Origin().Last > c.Through:
 			case misplaced(f):
 				side = mergeGroup{side: side.side, tier: misplacedTier}
 				groups[side] = append(groups[side], f)
-			case spared[f.Sequence] || slices.ContainsFunc(f.Deletes, func(d *File) bool { return spared[d.Sequence] }):
-			case f.Rows*least <= c.Rows && f.Bytes*least <= c.Bytes:
+			case f.Rows >= foldedRows && amendedRows(f, replacements)*deletedShare >= f.Rows && (busy || !small || spared[f.Sequence] || sparedDeletes):
+				folds = append(folds, []*File{f})
+			case spared[f.Sequence] || sparedDeletes:
+			case small:
 				groups[side] = append(groups[side], f)
 			case len(f.Deletes) > 0 && (!busy || (f.Rows-f.LiveRows())*deletedShare >= f.Rows):
 				folds = append(folds, []*File{f})
@@ -90,6 +100,16 @@ func (t *Table) PlanCompaction(c Compaction) (merges [][]*File) {
 		}
 	}
 	return append(merges, folds...)
+}
+
+// amendedRows counts the rows that a file has lost after its own commit, other than to these.
+func amendedRows(f *File, but map[int64]bool) (rows int64) {
+	for _, d := range f.Deletes {
+		if d.Sequence != f.Sequence && !but[d.Sequence] {
+			rows += d.Rows
+		}
+	}
+	return rows
 }
 
 // mergeGroup is what files of a partition must have in common to be merged.

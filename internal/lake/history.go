@@ -51,7 +51,9 @@ func summarize(current *Table, change *Change, removed map[string]bool) (*table.
 			added -= f.Rows // those rows never were in the table
 			continue
 		}
-		if f.Sequence == 0 && f.Origin().Last > 0 {
+		if rewritten := f.Sequence == 0 && f.Origin().Last > 0; rewritten && f.isDelete() {
+			added -= f.Rows // the deletes that it merges count as rows that come back
+		} else if rewritten {
 			dropped -= f.Rows // they were only rewritten
 		} else {
 			count(f, &added, &dropped)

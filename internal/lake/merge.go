@@ -3,7 +3,6 @@ package lake
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"tarn/internal/columnar"
 	"tarn/internal/schema"
@@ -24,21 +23,13 @@ func (t *Table) ReadFiles(files []*File, columns []schema.Column, emit func(*col
 	var reader columnar.GroupReader
 	var gatherer columnar.Gatherer
 	batch, live := columnar.NewBatch(columns), columnar.NewBatch(columns)
-	positions := []schema.Column{{ID: deletedPositionID, Type: schema.Long}}
 	for _, f := range files {
-		var deleted []int64
-		for _, d := range f.Deletes {
-			err := t.lake.readGroups(&reader, d, positions, columnar.NewBatch(positions), func(b *columnar.Batch) error {
-				deleted = append(deleted, b.Vectors[0].Numbers...)
-				return nil
-			})
-			if err != nil {
-				return err
-			}
+		deleted, err := t.lake.deletedPositions(&reader, f.Deletes)
+		if err != nil {
+			return err
 		}
-		slices.Sort(deleted)
 		var position int64
-		err := t.lake.readGroups(&reader, f, columns, batch, func(b *columnar.Batch) error {
+		err = t.lake.readGroups(&reader, f, columns, batch, func(b *columnar.Batch) error {
 			first := position
 			if position += int64(b.Rows); len(deleted) == 0 || deleted[0] >= position {
 				return emit(b)

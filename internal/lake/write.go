@@ -90,7 +90,11 @@ var deletesDef = schema.Table{
 
 // WriteDeletes writes a file that deletes live rows, by ascending position, from one of the table's files.
 func (t *Table) WriteDeletes(target *File, positions []int64) (*File, error) {
-	w, err := t.lake.newFile(t.Name, &deletesDef, target.tuple, Origin{})
+	return t.writeDeletes(target, positions, Origin{})
+}
+
+func (t *Table) writeDeletes(target *File, positions []int64, origin Origin) (*File, error) {
+	w, err := t.lake.newFile(t.Name, &deletesDef, target.tuple, origin)
 	if err != nil {
 		return nil, err
 	}

@@ -47,6 +47,32 @@ func CheckExpression(ctx context.Context, s *engine.Session, t *lake.Table, text
 	return c.Expression, err
 }
 
+// CheckCondition accepts an expression that is true or false for each row.
+func CheckCondition(ctx context.Context, s *engine.Session, t *lake.Table, text string) (Expression, error) {
+	condition, err := CheckExpression(ctx, s, t, text)
+	if err != nil {
+		return condition, err
+	}
+	kind, err := condition.Type(ctx, s, t)
+	if err == nil && kind != schema.Bool {
+		err = fmt.Errorf("give a condition, such as revenue > 100: this is a %s value", kind)
+	}
+	return condition, err
+}
+
+// Type binds the expression. It refuses what is no function of one row, such as an aggregate.
+func (e Expression) Type(ctx context.Context, s *engine.Session, t *lake.Table) (kind schema.Type, err error) {
+	probe := fmt.Sprintf("SELECT %s FROM (%s) WHERE (%[1]s) IS NULL", e.SQL, t.Relation(nil, lake.RelationOptions{}))
+	err = s.Query(ctx, probe, func(rows *sql.Rows) error {
+		types, err := rows.ColumnTypes()
+		if err == nil {
+			kind = schema.TypeOfSQL(types[0].DatabaseTypeName())
+		}
+		return err
+	})
+	return kind, Plain(err)
+}
+
 // FilesWhere lists the files of a table that may hold rows which meet a condition.
 func FilesWhere(ctx context.Context, s *engine.Session, t *lake.Table, condition Expression) (_ []*lake.File, err error) {
 	p := &plan{text: fmt.Sprintf("SELECT 1 FROM %s WHERE %s", engine.Ident(t.Name), condition.SQL)}

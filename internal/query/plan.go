@@ -41,6 +41,8 @@ type read struct {
 	mentions []mention
 	filter   lake.Filter // nil keeps all files
 	files    []*lake.File
+	// unmatched is set if only the rows that an attribution leaves unmatched are read.
+	unmatched *unmatched
 }
 
 // choose checks the query, and finds the files that it needs.

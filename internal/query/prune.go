@@ -31,6 +31,9 @@ func (p *plan) prune(ctx context.Context, s *engine.Session) error {
 	}
 	for _, r := range p.reads {
 		r.files = r.table.Prune(allOf(r.filter, p.scope.filter(r.table)))
+		if err := r.narrowByID(ctx, s); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -35,17 +35,16 @@ func (p *plan) findTables(ctx context.Context) error {
 	for _, m := range p.mentions(p.parsed.Root, surroundings{}) {
 		r := p.readOf(m.name)
 		if r == nil {
-			table, err := p.scope.find(ctx, p.lake, m.name)
-			if err != nil {
+			var err error
+			if r, err = p.newRead(ctx, m.name); err != nil {
 				return err
 			}
-			if table == nil {
+			if r == nil {
 				if err := p.checkUnknown(ctx, m); err != nil {
 					return err
 				}
 				continue
 			}
-			r = &read{table: table}
 			p.reads = append(p.reads, r)
 		}
 		r.mentions = append(r.mentions, m)
@@ -54,6 +53,15 @@ func (p *plan) findTables(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// newRead gives nil for an unknown name.
+func (p *plan) newRead(ctx context.Context, name string) (*read, error) {
+	table, err := p.scope.find(ctx, p.lake, name)
+	if table == nil && err == nil {
+		return p.findUnmatched(ctx, name)
+	}
+	return &read{table: table}, err
 }
 
 // checkUnknown leaves files and other schemas to DuckDB.

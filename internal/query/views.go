@@ -8,7 +8,6 @@ import (
 
 	"tarn/internal/engine"
 	"tarn/internal/engine/ast"
-	"tarn/internal/lake"
 	"tarn/internal/schema"
 )
 
@@ -79,7 +78,7 @@ func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse
 		if app := p.scope.app(); app != "" {
 			views = append(views, copyOfApp(r, app, use))
 		} else {
-			views = append(views, view(r.table, r.files, use))
+			views = append(views, view(r, use))
 		}
 	}
 	if p.listsTables {
@@ -92,7 +91,7 @@ func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse
 			if err != nil {
 				return err
 			}
-			views = append(views, view(table, nil, use))
+			views = append(views, view(&read{table: table}, use))
 		}
 	}
 	if len(views) == 0 {
@@ -101,9 +100,8 @@ func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse
 	return s.Exec(ctx, strings.Join(views, "; "))
 }
 
-func view(table *lake.Table, files []*lake.File, use columnUse) string {
-	relation := table.Relation(files, lake.RelationOptions{Columns: use.columns(table.Def)})
-	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(table.Name), relation)
+func view(r *read, use columnUse) string {
+	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(r.table.Name), r.relation(use.columns(r.table.Def), ""))
 }
 
 // copyOfApp copies one app's rows. In a view, DuckDB could test the query's own conditions first, and quote another
@@ -119,5 +117,5 @@ func copyOfApp(r *read, app string, use columnUse) string {
 		columns = append(slices.Clip(columns), appColumn(def))
 	}
 	return fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT %s FROM (%s) WHERE %s = %s", engine.Ident(r.table.Name), strings.Join(list, ", "),
-		r.table.Relation(r.files, lake.RelationOptions{Columns: columns}), engine.Ident(def.Roles.App), engine.Literal(app))
+		r.relation(columns, app), engine.Ident(def.Roles.App), engine.Literal(app))
 }

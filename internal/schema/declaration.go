@@ -24,6 +24,8 @@ type Declaration struct {
 	Columns []Column     `json:"columns,omitempty"`
 	Check   []string     `json:"check,omitempty"`
 	Derive  []Derivation `json:"derive,omitempty"`
+	// Attributed names, in order, the columns that attributions set.
+	Attributed []string `json:"attributed,omitempty"`
 	// Anonymize comes before all other rules.
 	Anonymize []Anonymization `json:"anonymize,omitempty"`
 	// SharedIdentities is nil if each app has links of its own.
@@ -55,9 +57,14 @@ func (d *Declaration) Expression(column string) string {
 // Derives reports whether an expression fills the column.
 func (d *Declaration) Derives(column string) bool { return d.Expression(column) != "" }
 
+// Fills reports whether Tarn gives the column its values, so that a field of its name goes to _extra.
+func (d *Declaration) Fills(column string) bool {
+	return d.Derives(column) || slices.Contains(d.Attributed, column)
+}
+
 // Allows reports whether a column could take a role that needs this type, without being asked for.
 func (d *Declaration) Allows(column string, t Type) bool {
-	return cmp.Or(d.TypeOf(column), t) == t && !d.Derives(column)
+	return cmp.Or(d.TypeOf(column), t) == t && !d.Fills(column)
 }
 
 // HasRules reports whether new rows must be shown to the SQL engine.

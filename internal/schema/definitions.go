@@ -14,9 +14,10 @@ import (
 
 // Definitions are the content of a file for `tarn apply`.
 type Definitions struct {
-	Tables  []TableEntry
-	Sources []SourceEntry
-	Jobs    []JobEntry
+	Tables       []TableEntry
+	Attributions []AttributionEntry
+	Sources      []SourceEntry
+	Jobs         []JobEntry
 }
 
 // TableEntry is one table in a definitions file.
@@ -62,7 +63,7 @@ func ParseDefinitions(text []byte) (*Definitions, error) {
 	return d, readKeys(document.Content[0], map[string]nodeReader{
 		"tables":       func(n *yaml.Node) error { return readEntries(n, d.readTable) },
 		"sources":      func(n *yaml.Node) error { return readEntries(n, d.readSource) },
-		"attributions": nil,
+		"attributions": func(n *yaml.Node) error { return readEntries(n, d.readAttribution) },
 		"jobs":         func(n *yaml.Node) error { return readEntries(n, d.readJob) },
 	})
 }

@@ -95,13 +95,16 @@ func columnOf(def *schema.Table, name string) *schema.Column {
 	return &def.Columns[def.Index(name)]
 }
 
-// addDeclared gives a table its declared and derived columns.
+// addDeclared gives a table its declared, derived and attributed columns.
 func addDeclared(def *schema.Table) {
 	for _, c := range def.Declared.Columns {
 		columnOf(def, c.Name).Type = c.Type
 	}
 	for _, derivation := range def.Declared.Derive {
 		columnOf(def, derivation.Column)
+	}
+	for _, name := range def.Declared.Attributed {
+		columnOf(def, name)
 	}
 }
 

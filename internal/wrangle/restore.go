@@ -151,7 +151,7 @@ func (r *Restorer) appendMembers(values []value, extra []byte) ([]value, error) 
 		if !known {
 			column = r.def.Index(schema.ColumnName(member.key))
 		}
-		if member.column = column; column < 0 || r.def.Columns[column].Type == schema.Unknown || r.def.Declared.Derives(r.def.Columns[column].Name) ||
+		if member.column = column; column < 0 || r.def.Columns[column].Type == schema.Unknown || r.def.Declared.Fills(r.def.Columns[column].Name) ||
 			slices.ContainsFunc(values, func(v value) bool { return v.column == column }) {
 			member.column = -1
 		}

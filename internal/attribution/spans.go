@@ -1,0 +1,63 @@
+package attribution
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"tarn/internal/lake"
+)
+
+// span is the times from first to last, both included, in microseconds.
+type span struct{ first, last int64 }
+
+// spans are in order, and do not overlap.
+type spans []span
+
+// times hold all the rows that have changed in a table.
+func (c changes) times(s side) (all spans) {
+	for _, f := range slices.Concat(c.added, c.thinned) {
+		stats := f.Stats(s.time.ID)
+		all = append(all, span{int64(binary.LittleEndian.Uint64(stats.Low)), int64(binary.LittleEndian.Uint64(stats.High))})
+	}
+	for _, partition := range c.unknown {
+		all = append(all, span{s.Def.Partition.Start(partition).UnixMicro(), s.Def.Partition.Start(partition+1).UnixMicro() - 1})
+	}
+	return all.widened(0, 0)
+}
+
+// widened moves each span's ends out, and joins those that then overlap. It takes them in any order.
+func (all spans) widened(before, after int64) (joined spans) {
+	for _, s := range slices.SortedFunc(slices.Values(all), func(a, b span) int { return cmp.Compare(a.first, b.first) }) {
+		s = span{s.first - before, s.last + after}
+		if n := len(joined) - 1; n >= 0 && s.first <= joined[n].last+1 {
+			joined[n].last = max(joined[n].last, s.last)
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	return joined
+}
+
+// files lists those of a table that may have rows in the spans.
+func (all spans) files(s side) []*lake.File {
+	either := lake.Or{}
+	for _, span := range all {
+		either = append(either, lake.And{
+			lake.Compare{Column: s.time, Op: lake.GreaterEqual, Value: lake.Value{Int: span.first}},
+			lake.Compare{Column: s.time, Op: lake.LessEqual, Value: lake.Value{Int: span.last}},
+		})
+	}
+	return s.Prune(either)
+}
+
+// hold is the SQL condition for a time in the spans.
+func (all spans) hold(micros string) string {
+	tests := []string{"false"}
+	for _, s := range all {
+		tests = append(tests, fmt.Sprintf("%s BETWEEN %d AND %d", micros, s.first, s.last))
+	}
+	return "(" + strings.Join(tests, " OR ") + ")"
+}
