@@ -30,6 +30,8 @@ type Target struct {
 	Variant string
 	// Once says that a source row may not be added twice. That does a sketch no harm, but it does a sample.
 	Once bool
+	// Existing says that a commit may not make the table, so that one which was dropped meanwhile stays gone.
+	Existing bool
 }
 
 // Update is new files for one partition of a derived table.
@@ -88,7 +90,7 @@ func (t Target) Commit(ctx context.Context, l *lake.Lake, source *lake.Table, up
 				old = t.Coverage(current, u.Partition)
 			}
 			extended, ok := old.Extend(source, u.Read)
-			if !ok || !t.fits(current, old, u) || !u.Rebuild && maps.Equal(old, extended) {
+			if !ok || t.Existing && current == nil || !t.fits(current, old, u) || !u.Rebuild && maps.Equal(old, extended) {
 				unused = append(unused, u.Files...)
 				continue
 			}

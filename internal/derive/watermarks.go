@@ -8,7 +8,10 @@ import (
 
 // Watermarks gives, for each partition of a table, the commits that its derived data has come to.
 func Watermarks(ctx context.Context, l *lake.Lake, source *lake.Table) (func(partition int32) []int64, error) {
-	marks := map[int32][]int64{}
+	marks, err := rollupWatermarks(ctx, l, source)
+	if err != nil {
+		return nil, err
+	}
 	of := func(partition int32) []int64 { return marks[partition] }
 	if source.Def.Roles.User == "" {
 		return of, nil

@@ -89,3 +89,6 @@ const (
 	// MaxJobIntervals bounds a backfill, or how far back a job starts. It holds eleven years of hours.
 	MaxJobIntervals = 100_000
 )
+
+// MaxRollups bounds the rollups of one table. Each is refreshed by itself, and a query weighs all that could serve it.
+const MaxRollups = 100

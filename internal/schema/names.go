@@ -73,7 +73,7 @@ func Owner(name string) (string, bool) {
 			return owner, true
 		}
 	}
-	return "", false
+	return rollupOwner(name)
 }
 
 // NoUsers are the ids that SDKs and phones send for nobody.

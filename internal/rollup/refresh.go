@@ -1,0 +1,136 @@
+package rollup
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"tarn/internal/columnar"
+	"tarn/internal/derive"
+	"tarn/internal/engine"
+	"tarn/internal/lake"
+)
+
+// maxMonthFiles is how many files a month may have before the small ones are merged.
+const maxMonthFiles = 3
+
+// Refresh brings all rollups of a table in step with it. It reads the table's new rows, and the days whose rows have
+// changed. When all is in step it reads only metadata.
+func Refresh(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) error {
+	defer l.Lease()()
+	names, err := namesOf(ctx, l, table)
+	problems := []error{err}
+	for _, name := range names {
+		if err := refresh(ctx, l, eng, name); err != nil {
+			problems = append(problems, fmt.Errorf("refresh %s: %w", name, err))
+		}
+	}
+	return errors.Join(problems...)
+}
+
+// Lag is how many rows Refresh would read from a table, and whether it has work at all.
+func Lag(ctx context.Context, l *lake.Lake, table string) (rows int64, behind bool, err error) {
+	names, err := namesOf(ctx, l, table)
+	for _, name := range names {
+		r, err := find(ctx, l, name)
+		if err != nil {
+			return 0, false, err
+		}
+		if r == nil || r.misfit != nil {
+			continue
+		}
+		for _, step := range r.steps() {
+			rows, behind = rows+liveRows(step.rows.uncovered), true
+		}
+	}
+	return rows, behind, err
+}
+
+// step brings one month in step.
+type step struct {
+	derive.Update
+	rows *reading
+}
+
+// steps are in order from the newest month.
+func (r *stored) steps() (steps []step) {
+	months := maps.Collect(byMonth(r.source, r.source.Files))
+	for _, f := range r.state.Files {
+		months[f.Partition] = slices.Clip(months[f.Partition]) // a month that has lost all its rows gets an entry too
+	}
+	for _, month := range slices.Backward(slices.Sorted(maps.Keys(months))) {
+		files, own := months[month], r.state.Partitions(month, month)
+		covered, stale := r.covered(month)
+		rows := r.read(files, nil)
+		switch {
+		case len(stale) > 0 || len(covered) == 0 && len(own) > 0:
+			steps = append(steps, step{derive.Update{Partition: month, Read: files, Rebuild: true}, rows})
+		case len(rows.uncovered) > 0:
+			steps = append(steps, step{derive.Update{Partition: month, Read: rows.uncovered}, &reading{rollup: r, uncovered: rows.uncovered}})
+		}
+	}
+	return steps
+}
+
+func refresh(ctx context.Context, l *lake.Lake, eng *engine.Engine, name string) error {
+	r, err := find(ctx, l, name)
+	if r == nil {
+		return err
+	}
+	if r.misfit != nil {
+		return l.Drop(ctx, name) // its rows could never be used or changed again
+	}
+	for _, s := range r.steps() {
+		f, err := r.write(ctx, l, eng, s.Partition, s.rows)
+		if err != nil && len(s.rows.files) > 0 && ctx.Err() == nil { // the rollup's own files may be damaged
+			f, err = r.write(ctx, l, eng, s.Partition, &reading{rollup: r, uncovered: s.Read})
+		}
+		if err != nil {
+			return err
+		}
+		if s.Files = []*lake.File{f}; f.Rows == 0 {
+			l.Discard(f)
+			s.Files = nil
+		}
+		state, err := r.target.Commit(ctx, l, r.source, []derive.Update{s.Update})
+		if state == nil {
+			return err
+		}
+		if err := r.merge(ctx, l, eng, state, s.Partition); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// merge joins a month's small files, and with them the rows of equal dimensions.
+func (r *stored) merge(ctx context.Context, l *lake.Lake, eng *engine.Engine, state *lake.Table, month int32) error {
+	return derive.MergePartition(ctx, l, state, month, maxMonthFiles, func(state *lake.Table, files []*lake.File) (*lake.File, error) {
+		if !slices.Equal(state.Def.Columns, r.target.Def.Columns) {
+			return nil, errors.New("its columns have changed meanwhile")
+		}
+		now := *r
+		now.state = state
+		return r.write(ctx, l, eng, month, &reading{rollup: &now, files: files})
+	})
+}
+
+func (r *stored) write(ctx context.Context, l *lake.Lake, eng *engine.Engine, month int32, rows *reading) (*lake.File, error) {
+	def := r.target.Def
+	w, err := l.NewFile(r.target.Name, def, month, lake.Origin{})
+	if err != nil {
+		return nil, err
+	}
+	query := r.Definition.summary(r.source.Def, r.Buckets, rows.relation(r.Definition)) + " ORDER BY ALL NULLS FIRST"
+	err = eng.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
+		return lake.ReadBatches(rows, columnar.NewBatch(def.Columns), w.Write)
+	})
+	if err != nil {
+		w.Abort()
+		return nil, err
+	}
+	return w.Close()
+}
