@@ -58,6 +58,7 @@ func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, er
 		if err := derive.RefreshSketches(ctx, a.lake, a.engine, entry.Name); err != nil {
 			applied.Notes = append(applied.Notes, "the sketches are behind, so audiences will scan until the next load: "+err.Error())
 		}
+		applied.Notes = append(applied.Notes, a.link(ctx, entry.Name)...)
 		result.Tables[i] = applied
 	}
 	if err := a.applyAttributions(ctx, result); err != nil {
@@ -70,6 +71,7 @@ func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, er
 func (a *App) Retry(ctx context.Context, table string, flags wrangle.Reading) (*ingest.Retried, error) {
 	retried, err := ingest.Retry(ctx, a.lake, a.engine, table, flags)
 	if err == nil {
+		a.linkOrWarn(ctx, table)
 		a.attributeOrWarn(ctx, table)
 	}
 	return retried, err

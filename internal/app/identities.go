@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -57,6 +58,7 @@ func (n *Node) linkDuty() jobs.Duty {
 
 // link does for a command what a server would do in time. It gives a note if that fails, and else none.
 func (a *App) link(ctx context.Context, table string) (notes []string) {
+	table = strings.ToLower(table)
 	changed, err := identity.Apply(ctx, a.lake, a.engine, table)
 	if changed > 0 {
 		err = derive.RefreshSketches(ctx, a.lake, a.engine, table)
@@ -67,6 +69,12 @@ func (a *App) link(ctx context.Context, table string) (notes []string) {
 	return nil
 }
 
+func (a *App) linkOrWarn(ctx context.Context, table string) {
+	for _, note := range a.link(ctx, table) {
+		slog.Warn(note)
+	}
+}
+
 // undoWithLinks takes a load back, and before that the links that it made.
 func (a *App) undoWithLinks(ctx context.Context, table string, load lake.Snapshot) (*lake.Table, error) {
 	t, err := a.lake.Table(ctx, table)
@@ -74,11 +82,7 @@ func (a *App) undoWithLinks(ctx context.Context, table string, load lake.Snapsho
 		return nil, err
 	}
 	if identity.Linkable(t) {
-		defer func() {
-			for _, note := range a.link(ctx, table) {
-				slog.Warn(note)
-			}
-		}()
+		defer a.linkOrWarn(ctx, table)
 		turn := identity.Turn(a.lake, table)
 		defer turn.Release()
 		if err := turn.Take(ctx); err != nil {

@@ -16,6 +16,9 @@ func (a *App) Replay(ctx context.Context, request ingest.ReplayRequest) (ingest.
 	if err != nil {
 		return result, err
 	}
+	for _, table := range result.Tables {
+		a.linkOrWarn(ctx, table)
+	}
 	all, err := a.lake.DB().Attributions(ctx)
 	for _, each := range all {
 		a.attributeOrWarn(ctx, each.To)

@@ -103,6 +103,7 @@ func (a *App) poll(ctx context.Context, s Source, retry bool) (Poll, error) {
 	}
 	if poll.Files > 0 {
 		poll.LoadedAt = poll.At
+		a.linkOrWarn(ctx, s.Table)
 	}
 	outcome, err := json.Marshal(poll)
 	if err == nil {

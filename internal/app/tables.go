@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"tarn/internal/derive"
-	"tarn/internal/ingest"
 	"tarn/internal/lake"
 	"tarn/internal/query"
 	"tarn/internal/schema"
@@ -46,7 +45,7 @@ func summarize(t *lake.Table) TableSummary {
 	return s
 }
 
-// Tables lists the tables, their rejects and their kept sketches, and with all also those that Tarn derives.
+// Tables lists the tables, their rejects, links and kept sketches, and with all also those that Tarn derives.
 func (a *App) Tables(ctx context.Context, all bool) ([]TableSummary, error) {
 	names, err := a.lake.Tables(ctx)
 	if err != nil {
@@ -54,7 +53,7 @@ func (a *App) Tables(ctx context.Context, all bool) ([]TableSummary, error) {
 	}
 	summaries := []TableSummary{}
 	for _, name := range slices.DeleteFunc(names, schema.IsProbe) {
-		if _, companion := schema.Owner(name); companion && !all && !strings.HasSuffix(name, schema.RejectsSuffix) && !strings.HasSuffix(name, schema.KeptSketchesSuffix) {
+		if _, companion := schema.Owner(name); companion && !all && !strings.HasSuffix(name, schema.RejectsSuffix) && !strings.HasSuffix(name, schema.KeptSketchesSuffix) && !strings.HasSuffix(name, schema.IdentitiesSuffix) {
 			continue
 		}
 		if t, err := a.lake.Find(ctx, name); err != nil {
@@ -106,7 +105,7 @@ func (a *App) LastLoad(ctx context.Context, name string) (lake.Snapshot, error) 
 // Undo takes back the load that LastLoad gave, and returns the table as it is then.
 func (a *App) Undo(ctx context.Context, name string, load lake.Snapshot) (TableSummary, error) {
 	defer a.lake.Lease()()
-	t, err := ingest.Undo(ctx, a.lake, strings.ToLower(name), load)
+	t, err := a.undoWithLinks(ctx, strings.ToLower(name), load)
 	if t == nil {
 		return TableSummary{}, err
 	}
