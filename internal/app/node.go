@@ -120,7 +120,8 @@ func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []ta
 	case QueryRole:
 		n.Workers = n.newWorkers(worker, n.settings.Query)
 	case JobsRole:
-		return n.startJobs()
+		tasks, err := n.startJobs()
+		return append(tasks, n.resumeErasures()), err
 	}
 	return tasks, nil
 }

@@ -50,6 +50,8 @@ type commands struct {
 	Source      sourceCommand      `cmd:"" help:"List, poll and remove the folders and S3 prefixes that load by themselves."`
 	Attribution attributionCommand `cmd:"" help:"List and remove the rules by which late rows, such as clicks, update earlier ones."`
 	Replay      replayCommand      `cmd:"" help:"Bring archived events into the tables that lack them."`
+	Forget      forgetCommand      `cmd:"" help:"Remove people from every table, the stream and the archive, and keep them out."`
+	Suppress    suppressCommand    `cmd:"" help:"Keep people's new events out, as an opt-out does."`
 	Serve       serveCommand       `cmd:"" help:"Take live events and answer questions over HTTP."`
 	Key         keyCommand         `cmd:"" help:"Create, list and revoke the keys of the HTTP routes."`
 	Tail        tailCommand        `cmd:"" help:"Print live events as they arrive."`

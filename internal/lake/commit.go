@@ -105,7 +105,7 @@ func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, chang
 	} else if base.CurrentSnapshot() != nil {
 		w.parent = &current.SnapshotID
 	}
-	w.mergeAll = change.Action == SettleAction
+	w.mergeAll, w.purge = change.Action == SettleAction, change.Action == PurgeAction
 	removed, err := l.checkFiles(current, change)
 	if err != nil {
 		return err
@@ -124,7 +124,11 @@ func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, chang
 			TimestampMs: max(time.Now().UnixMilli(), base.LastUpdatedMillis()), SchemaID: &staged.CurrentSchema().ID,
 		}),
 		table.NewSetSnapshotRefUpdate(table.MainBranch, id, table.BranchRef, 0, 0, 0))
-	if expired := current.expired(base, change); len(expired) > 0 {
+	expired := current.expired(base, change)
+	if w.purge {
+		expired = snapshotIDs(base)
+	}
+	if len(expired) > 0 {
 		updates = append(updates, table.NewRemoveSnapshotsUpdate(expired, false))
 	}
 	c, err := l.catalog()

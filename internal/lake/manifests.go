@@ -98,6 +98,7 @@ type snapshotWriter struct {
 	parent   *int64
 	metadata table.Metadata // with the commit's definition
 	mergeAll bool           // the small manifests, however few
+	purge    bool           // the entries of removed files, which have their bounds
 }
 
 // write returns the location of a manifest list that has the old manifests' files, less removed and plus added.
@@ -146,7 +147,7 @@ func (w *snapshotWriter) sortOut(manifests []*manifest, removed map[string]bool)
 		}
 	}
 	for _, m := range manifests {
-		merge := (w.mergeAll || small >= maxSmallManifests) && len(m.files) < fullManifest
+		merge := (w.mergeAll || small >= maxSmallManifests) && len(m.files) < fullManifest || w.purge && m.DeletedDataFiles() != 0
 		if merge || slices.ContainsFunc(m.files, func(f *File) bool { return removed[f.Name] }) {
 			carried = append(carried, m.files...)
 		} else {

@@ -38,11 +38,12 @@ func isRandom(id string) bool {
 type People struct {
 	// IDs are all their ids, and the pseudonyms of those.
 	IDs []string
-	// Mentions are the spellings of the distinctive ones, and Vague the users' ids that are not distinctive.
-	Mentions, Vague []string
 
-	list    *List
+	list         *List
+	exact, vague map[string]bool
+	// byStart has the spellings of the distinctive ids, and pairs their first two bytes, which rule most places out.
 	byStart map[[distinctiveBytes]byte][]string
+	pairs   [256][256]bool
 }
 
 // People prepares the search for some users, and the anonymous ids that are linked to them.
@@ -53,23 +54,24 @@ func (p *Policy) People(ctx context.Context, users, linked []string) (*People, e
 	}
 	people := &People{
 		list:    (&List{}).with(keys, merged(keys.entries(Linked, linked), keys.entries(Forgotten, users)), 0),
-		byStart: map[[distinctiveBytes]byte][]string{},
+		byStart: map[[distinctiveBytes]byte][]string{}, exact: map[string]bool{}, vague: map[string]bool{},
 	}
+	var mentions []string
 	for i, id := range slices.Concat(users, linked) {
 		pseudonym := string(keys.appendPseudonym(nil, []byte(id)))
-		people.IDs, people.Mentions = append(people.IDs, id, pseudonym), append(people.Mentions, pseudonym)
+		people.IDs, mentions = append(people.IDs, id, pseudonym), append(mentions, pseudonym)
+		people.exact[id], people.exact[pseudonym] = true, true
 		// Anyone with a write key can link any text to a user, so that must not blank much.
 		if isUser := i < len(users); Distinctive(id) && (isUser || isRandom(id)) {
 			quoted, _ := json.Marshal(id) // a string cannot fail
-			people.Mentions = append(people.Mentions, id, url.QueryEscape(id), string(quoted[1:len(quoted)-1]))
+			mentions = append(mentions, id, url.QueryEscape(id), string(quoted[1:len(quoted)-1]))
 		} else if isUser {
-			people.Vague = append(people.Vague, id)
+			people.vague[id] = true
 		}
 	}
-	people.Mentions = slices.Compact(slices.Sorted(slices.Values(people.Mentions)))
-	for _, mention := range people.Mentions {
+	for _, mention := range slices.Compact(slices.Sorted(slices.Values(mentions))) {
 		start := [distinctiveBytes]byte([]byte(mention))
-		people.byStart[start] = append(people.byStart[start], mention)
+		people.byStart[start], people.pairs[start[0]][start[1]] = append(people.byStart[start], mention), true
 	}
 	return people, nil
 }
@@ -79,12 +81,24 @@ func (p *People) Screen(user string) *Screen {
 	return newScreen(p.list.keys, p.list, RulesOf(nil, schema.Declaration{}), user)
 }
 
+// Has reports whether an id is one of theirs.
+func (p *People) Has(id []byte) bool { return p.exact[string(id)] }
+
+// IsVague reports whether a text is a user's id that is not distinctive.
+func (p *People) IsVague(text []byte) bool { return p.vague[string(text)] }
+
+// MentionedIn reports whether a text holds one of their distinctive ids.
+func (p *People) MentionedIn(text []byte) bool {
+	_, mentioned := p.Blanked(text)
+	return mentioned
+}
+
 // Blanked puts Blank for each mention in a text, and reports whether there was any. If not, it returns the text itself.
 func (p *People) Blanked(text []byte) ([]byte, bool) {
 	var out []byte
 	copied := 0
 	for at := 0; at+distinctiveBytes <= len(text); at++ {
-		if at < copied || !startsWord(text, at) {
+		if !p.pairs[text[at]][text[at+1]] || at < copied || !startsWord(text, at) {
 			continue
 		}
 		for _, mention := range slices.Backward(p.byStart[[distinctiveBytes]byte(text[at:])]) {

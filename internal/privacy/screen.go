@@ -83,6 +83,8 @@ func (s *Screen) Fork() *Screen {
 // Strays counts the values that truncate_ip has dropped for being no address, in this screen and its forks.
 func (s *Screen) Strays() int64 { return s.strays.Load() }
 
+var anonymousColumns = strings.Fields(schema.UserNames[len(schema.UserNames)-1] + " previous_id previousid")
+
 // Field is what a screen does with the values at one path.
 type Field struct {
 	label string
@@ -102,7 +104,7 @@ func (s *Screen) Field(label string) *Field {
 	f := &Field{
 		label: label, rule: s.at(label), person: slices.Contains(s.persons, name),
 		inside:    s.inside(name) || slices.ContainsFunc(s.persons, func(person string) bool { return nestedIn(person, name) }),
-		anonymous: strings.HasPrefix(name, "anonymous") || strings.HasPrefix(name, "previous"),
+		anonymous: slices.Contains(anonymousColumns, name),
 	}
 	if !f.person && !f.inside && f.rule.treatment == "" {
 		return nil
@@ -142,21 +144,23 @@ func (s *Screen) Begin() { s.seen = sighting{} }
 // Suppressed reports whether the values since Begin make the row that of somebody on the list.
 func (s *Screen) Suppressed() bool { return s.seen.barred || s.seen.linked && !s.seen.otherUser }
 
-// see notes an id, and reports whether it is on the list.
+// SawLinked reports whether one of them was the anonymous id of someone who is forgotten.
+func (s *Screen) SawLinked() bool { return s.seen.linked }
+
+// see notes an id, and reports whether it may not be kept.
 func (s *Screen) see(f *Field, id []byte) bool {
 	standing := s.list.Standing(id)
 	switch {
-	case standing == Unlisted:
-		s.seen.otherUser = s.seen.otherUser || !f.anonymous
-	case standing != Linked:
+	case standing != Unlisted && standing != Linked:
 		s.seen.barred = true
-	case f.label == schema.UserIDColumn: // a known user is never another's device
-		s.seen.otherUser = true
-		return false
-	default:
+		return true
+	// Anyone with a write key can link any text, so a linked id is not taken for a customer's number.
+	case standing == Linked && f.label != schema.UserIDColumn && (f.anonymous || f.label == schema.PersonIDColumn || isRandom(string(id))):
 		s.seen.linked = true
+		return f.anonymous
 	}
-	return standing != Unlisted
+	s.seen.otherUser = s.seen.otherUser || !f.anonymous
+	return false
 }
 
 // Outcome is what becomes of a value.

@@ -59,6 +59,12 @@ func runScripts(t *testing.T, dir string, env ...string) {
 					}
 				}
 			},
+			// traces TEXT... wants none of them anywhere under the lake.
+			"traces": func(ts *testscript.TestScript, _ bool, args []string) {
+				if found := testenv.Traces(t, ts.MkAbs("tarn-data"), args...); len(found) > 0 {
+					ts.Fatalf("there are traces in %v", found)
+				}
+			},
 			"append": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(ts.ReadFile(args[0])+strings.ReplaceAll(args[1], `\n`, "\n")), 0o600))
 			},

@@ -33,6 +33,7 @@ func TestEveryRouteOfTheAPINeedsAReadKey(t *testing.T) {
 }
 
 func TestAKeySeesOnlyItsScope(t *testing.T) {
+	const streamStart = "from=0::0"
 	s := newSite(t, "").start()
 	s.track("1", "buy")
 	s.expect(200, s.key("write", "--app", "blog"), "/v1/track", message("2", "secret"))
@@ -47,7 +48,7 @@ func TestAKeySeesOnlyItsScope(t *testing.T) {
 	for _, path := range []string{"/api/tables", "/api/tables/events", "/api/status", "/metrics", "/api/tail?app=blog"} {
 		s.expect(403, shop, path, "")
 	}
-	require.Equal(t, []string{"1"}, ids(s.tail(shop, "from=start")))
+	require.Equal(t, []string{"1"}, ids(s.tail(shop, streamStart)))
 
 	s.expect(403, other, "/api/sql", sql("FROM events"))
 	s.expect(403, other, "/api/audience", `{"table":"events","audience":{}}`)
@@ -55,7 +56,7 @@ func TestAKeySeesOnlyItsScope(t *testing.T) {
 	for _, path := range []string{"/api/tables/events", "/api/status", "/metrics", "/api/tail?table=events"} {
 		s.expect(403, other, path, "")
 	}
-	require.Equal(t, []string{"3"}, ids(s.tail(other, "from=start")))
+	require.Equal(t, []string{"3"}, ids(s.tail(other, streamStart)))
 
 	s.expect(403, s.read, "/api/tail?rejects=true", "")
 	s.expect(403, s.read, "/api/sql", sql("FROM read_text('tarn.yaml')"))

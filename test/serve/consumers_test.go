@@ -63,7 +63,7 @@ func TestTailsFilterAndResume(t *testing.T) {
 	require.NoError(t, err, "revoking the key ends its tail")
 
 	require.Equal(t, []string{"4"}, ids(s.tail(s.read, "from=start", "Last-Event-ID", first[0].Position)))
-	require.Equal(t, []string{"2"}, ids(s.tail(s.read, "from=start&where=properties.id=2")))
+	require.Equal(t, []string{"2"}, ids(s.tail(s.key("admin"), "from=start&where=properties.id=2")))
 	require.Equal(t, []string{"1", "2", "3", "4"}, ids(decode[[]app.LiveEvent](t, s.tarn("tail", "--from", "start", "-n", "4"))))
 	require.Equal(t, []string{"4"}, ids(decode[[]app.LiveEvent](t, s.tarn("tail", "events", "--from", first[0].Position, "-n", "1"))))
 
@@ -79,6 +79,7 @@ type receiver struct {
 	up, followed bool
 	refused      int
 	got          []string
+	events       []app.LiveEvent
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -92,7 +93,7 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		r.refused++
 		http.Redirect(w, request, "/elsewhere", http.StatusTemporaryRedirect)
 	default:
-		r.got = append(r.got, ids(body.Events)...)
+		r.got, r.events = append(r.got, ids(body.Events)...), append(r.events, body.Events...)
 	}
 }
 

@@ -1,0 +1,101 @@
+package erase
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"tarn/internal/collect"
+	"tarn/internal/decode"
+	"tarn/internal/privacy"
+	"tarn/internal/schema"
+	"tarn/internal/stream"
+)
+
+// liveEvents removes the people from the stream, and then from the archive, which copies it.
+func (f *forgetting) liveEvents(ctx context.Context) error {
+	f.screens = map[string]*privacy.Screen{}
+	if rewritable, ok := f.Stream.(*stream.Disk); ok {
+		var decoder decode.Decoder
+		if err := rewritable.Rewrite(ctx, func(r stream.Record) ([]byte, bool) { return f.editRecord(&decoder, r) }); err != nil {
+			return err
+		}
+	} else {
+		f.leave("the stream keeps their events until its retention has passed; nothing reads them from there")
+	}
+	partitions, err := f.Stream.Partitions(ctx)
+	if last, _ := f.Stream.Last(ctx, stream.DiskPartition); err != nil || last == "" && len(partitions) == 1 {
+		partitions = nil // nothing was ever collected, so make no folder
+	}
+	return errors.Join(err, f.Archive.Rewrite(ctx, partitions, f.editArchived))
+}
+
+// judge reports whether an event is theirs, and else whether it came from their device, as it is without that id.
+func (f *forgetting) judge(e decode.Event) (theirs bool, without []byte) {
+	screen := f.screens[e.Table]
+	if screen == nil {
+		screen = f.people.Screen(cmp.Or(f.users[strings.ToLower(e.Table)], schema.NoColumn))
+		f.screens[e.Table] = screen
+	}
+	readable := false
+	if e.Reason == "" {
+		f.line, readable = screen.Record(f.line[:0], e.Data)
+	}
+	if !readable {
+		_, keep := screen.Reject(privacy.Reject{Raw: e.Data, Final: true})
+		return !keep, nil
+	}
+	if screen.SawLinked() {
+		without = f.line
+	}
+	return screen.Suppressed(), without
+}
+
+func (f *forgetting) editArchived(e decode.Event) (_ decode.Event, keep, changed bool) {
+	theirs, without := f.judge(e)
+	if theirs {
+		f.report.Archived++
+		return e, false, true
+	}
+	if without != nil {
+		e.Data = without
+	}
+	var id []byte
+	e.Data, changed = f.people.Blanked(e.Data)
+	if changed {
+		id, _ = f.people.Blanked([]byte(e.ID))
+		e.ID = string(id)
+	}
+	return e, true, changed || without != nil
+}
+
+// editRecord cuts their events out of a request. One that was theirs alone goes whole, with its address and user agent.
+func (f *forgetting) editRecord(decoder *decode.Decoder, r stream.Record) ([]byte, bool) {
+	var theirs [][]byte
+	others := 0
+	_ = decoder.Record("", r, func(e decode.Event) error { // this cannot fail
+		if is, _ := f.judge(e); is {
+			theirs = append(theirs, e.Sent)
+		} else {
+			others++
+		}
+		return nil
+	})
+	if f.report.Streamed += int64(len(theirs)); len(theirs) > 0 && others == 0 {
+		return nil, true
+	}
+	envelope, err := collect.Unwrap(r.Data)
+	if err != nil || len(theirs) == 0 && !f.people.MentionedIn(envelope.Body) {
+		return r.Data, false
+	}
+	var body []byte
+	copied := 0
+	for _, sent := range theirs {
+		start := cap(envelope.Body) - cap(sent) // both end where the body does
+		body, copied = append(append(body, envelope.Body[copied:start]...), decode.Erased...), start+len(sent)
+	}
+	envelope.Body, _ = f.people.Blanked(slices.Concat(body, envelope.Body[copied:]))
+	return envelope.Record(), true
+}

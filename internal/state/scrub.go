@@ -1,0 +1,66 @@
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// quoting are the columns whose text may quote a table's values.
+var quoting = [][2]string{
+	{"tarn_audiences", "definition"}, {"tarn_sources", "last_poll"}, {"tarn_runs", "log"}, {"tarn_runs", "error"}, {"tarn_duties", "error"},
+}
+
+// Scrub passes each text that may quote a table's values through edit, and counts those that it changes.
+func (db *DB) Scrub(ctx context.Context, edit func([]byte) ([]byte, bool)) (changed int64, err error) {
+	for _, place := range quoting {
+		edits, err := db.edits(ctx, fmt.Sprintf("SELECT %s FROM %s WHERE %[1]s IS NOT NULL", place[1], place[0]), edit)
+		if err != nil {
+			return 0, err
+		}
+		for before, after := range edits {
+			if _, err := db.ExecContext(ctx, fmt.Sprintf("UPDATE %s SET %s = ? WHERE %[2]s = ?", place[0], place[1]), after, before); err != nil {
+				return 0, err
+			}
+		}
+		changed += int64(len(edits))
+	}
+	return changed, nil
+}
+
+func (db *DB) edits(ctx context.Context, query string, edit func([]byte) ([]byte, bool)) (edits map[string]string, err error) {
+	rows, err := db.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, rows.Close()) }()
+	edits = map[string]string{}
+	for rows.Next() {
+		var before []byte
+		if err := rows.Scan(&before); err != nil {
+			return nil, err
+		}
+		if after, changed := edit(before); changed {
+			edits[string(before)] = string(after)
+		}
+	}
+	return edits, rows.Err()
+}
+
+// Wipe leaves nothing that was deleted in SQLite's free pages or its log. PostgreSQL's files are its owner's.
+func (db *DB) Wipe(ctx context.Context) error {
+	if db.Kind != SQLite {
+		return nil
+	}
+	if _, err := db.ExecContext(ctx, `VACUUM`); err != nil {
+		return err
+	}
+	for {
+		var busy, frames, moved int
+		if err := db.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved); err != nil || busy == 0 {
+			return err
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+}
