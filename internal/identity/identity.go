@@ -114,6 +114,9 @@ func somebody(id string) string {
 	return fmt.Sprintf("coalesce(%s, '') NOT IN (%s)", id, literals(schema.NoUsers))
 }
 
+// SentPerson is SQL for a row's person where no link can change it, and else for null.
+var SentPerson = fmt.Sprintf("CASE WHEN %s OR NOT (%s) THEN person_id END", somebody(userColumn), somebody(anonymousColumn))
+
 // scope is SharedIdentities.Scope in SQL.
 func scope(shared schema.SharedIdentities, app string) string {
 	expression := fmt.Sprintf("coalesce(%s, '')", app)

@@ -9,6 +9,7 @@ import (
 
 	"tarn/internal/columnar"
 	"tarn/internal/engine"
+	"tarn/internal/identity"
 	"tarn/internal/lake"
 	"tarn/internal/schema"
 	"tarn/internal/wrangle"
@@ -55,8 +56,14 @@ func (j *job) dropRepeats(ctx context.Context, t *lake.Table, inputs []*input, f
 	if def.Roles.Time != "" {
 		s.earlier = engine.Ident(def.Roles.Time)
 	}
+	content := contentColumns(def)
+	if identity.Linkable(t) { // a link may have changed the person of a row without a user id
+		if at := slices.Index(content, engine.Ident(schema.PersonIDColumn)); at >= 0 {
+			content[at] = identity.SentPerson
+		}
+	}
 	// As text, a value is told from null and from its neighbours.
-	s.content, s.counts = "hash(row("+strings.Join(contentColumns(def), ", ")+")::VARCHAR)", ""
+	s.content, s.counts = "hash(row("+strings.Join(content, ", ")+")::VARCHAR)", ""
 	if j.tracking() && j.Mode != Upsert {
 		s.content = "0" // as at the collector, the id alone makes a retry
 	}
