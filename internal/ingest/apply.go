@@ -165,6 +165,7 @@ func changes(old, def *schema.Table) []string {
 	}
 	setting("timezone", cmp.Or(old.Timezone, "UTC"), cmp.Or(def.Timezone, "UTC"))
 	setting("index", strings.Join(old.Indexed, ", "), strings.Join(def.Indexed, ", "))
+	list = append(list, layoutChanges(old, def)...)
 	was, is := &old.Declared, &def.Declared
 	for _, c := range def.Columns {
 		switch i := old.Index(c.Name); {

@@ -222,8 +222,10 @@ func (l *Lake) Settle(ctx context.Context, name string) error {
 // spentSnapshots are those before the state that the oldest undoable commit started from: all, if there is no such commit.
 func (t *Table) spentSnapshots() (ids []int64) {
 	history, kept := t.History(), 0
+	var dropped bool
 	for i, s := range history {
-		if s.restore != "" && !s.Undone {
+		// A snapshot from before a retention keeps its rows on disk, so it waits only for a while.
+		if dropped = dropped || s.Action == RetainAction; s.restore != "" && !s.Undone && (!dropped || time.Since(s.Time) < undoWindow) {
 			kept = i + 2
 		}
 	}

@@ -25,6 +25,8 @@ type Request struct {
 	Audiences Audiences
 	// NoCache neither reuses an earlier result nor keeps this one.
 	NoCache bool
+	// StandIn, if set, is read in place of the lake's table of its name.
+	StandIn *lake.Table
 	// Unlogged keeps the query out of the log.
 	Unlogged bool
 

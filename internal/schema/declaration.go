@@ -20,6 +20,11 @@ type Declaration struct {
 	Timezone string `json:"timezone,omitempty"`
 	// Index is nil to leave the attributes with sketches as they are.
 	Index []string `json:"index,omitzero"`
+	// Partition and Sort are nil for the default layout.
+	Partition []PartitionField `json:"partition,omitzero"`
+	Sort      []string         `json:"sort,omitzero"`
+	// RetainDays is how long rows are kept, or 0 for ever.
+	RetainDays int `json:"retain_days,omitempty"`
 	// Columns have only a name and a type.
 	Columns []Column     `json:"columns,omitempty"`
 	Check   []string     `json:"check,omitempty"`

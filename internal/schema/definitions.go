@@ -92,7 +92,7 @@ func (d *Definitions) readTable(key, body *yaml.Node) error {
 		"derive":    func(n *yaml.Node) error { return readEntries(n, e.readDerivation) },
 		"check":     func(n *yaml.Node) error { return readList(n, e.readCheck) },
 		"anonymize": func(n *yaml.Node) error { return readEntries(n, e.readAnonymization) },
-		"partition": nil, "sort": nil, "retain": nil,
+		"partition": e.readPartition, "sort": e.readSort, "retain": e.readRetain,
 	})
 	d.Tables = append(d.Tables, e)
 	return err

@@ -43,11 +43,8 @@ func Declare(old *schema.Table, d schema.Declaration, lastID int, open bool) (*s
 	if len(def.Columns)+2 > schema.MaxColumns {
 		return nil, fault("columns", "", fmt.Errorf("a table has %d columns at most", schema.MaxColumns))
 	}
-	if def.Sort, def.Partition = sortOf(def.Roles), schema.Daily; def.Roles.Time == "" {
-		def.Partition = schema.Unpartitioned
-	}
-	if len(def.Sort) == 0 {
-		def.Sort = nil // as it is read back
+	if err := def.DeclareLayout(&old.Declared, open); err != nil {
+		return nil, err
 	}
 	lastID = max(lastID, extraColumn.ID)
 	for i := range def.Columns {

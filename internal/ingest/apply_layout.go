@@ -1,0 +1,38 @@
+package ingest
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"tarn/internal/schema"
+)
+
+// Planned is the definition that Plan found for a table.
+func (a *Applier) Planned(table string) *schema.Table { return a.planned[table].Def }
+
+// layoutChanges leaves out what only follows from a change of roles.
+func layoutChanges(old, def *schema.Table) (list []string) {
+	setting := func(name string, declared bool, before, after []string) {
+		if was, is := strings.Join(before, ", "), strings.Join(after, ", "); declared && was != is {
+			list = append(list, fmt.Sprintf("%s: %s -> %s", name, cmp.Or(was, schema.NoColumn), cmp.Or(is, schema.NoColumn)))
+		}
+	}
+	// A table without rows has yet to get the columns that its layout names.
+	partition := func(t *schema.Table) []string {
+		if len(t.Declared.Partition) > 0 && len(t.Declared.Partition) >= len(t.PartitionFields()) {
+			return schema.FieldNames(t.Declared.Partition)
+		}
+		return schema.FieldNames(t.PartitionFields())
+	}
+	order := func(t *schema.Table) []string {
+		if t.Declared.Sort != nil {
+			return t.Declared.Sort
+		}
+		return t.Sort
+	}
+	setting("partition", def.Declared.Partition != nil, partition(old), partition(def))
+	setting("sort", def.Declared.Sort != nil, order(old), order(def))
+	setting("retain", true, []string{old.Declared.Retain()}, []string{def.Declared.Retain()})
+	return list
+}
