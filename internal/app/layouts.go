@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -96,7 +97,29 @@ func (a *App) afterRows(ctx context.Context, table string) (notes []string) {
 	return notes
 }
 
-// planLayout refuses tiny files, and says what retention will destroy.
+// planLayouts refuses tiny files, and asks before retention destroys rows.
+func (a *App) planLayouts(ctx context.Context, request ApplyRequest, applier *ingest.Applier, result *ApplyResult) error {
+	var doomed []string
+	for i, entry := range request.Definitions.Tables {
+		planned, err := applier.Planned(ctx, entry.Name)
+		if err != nil {
+			return err
+		}
+		expiry, err := a.planLayout(ctx, entry, planned.Def, request.Force, result.Tables[i])
+		if err != nil {
+			return err
+		} else if expiry.Due() {
+			doomed = append(doomed, "This destroys, for good, "+expiry.String()+".")
+		}
+	}
+	if request.DryRun || request.Agree == nil {
+		result.Notes = append(result.Notes, doomed...)
+	} else if len(doomed) > 0 {
+		return request.Agree(strings.Join(doomed, "\n"))
+	}
+	return nil
+}
+
 func (a *App) planLayout(ctx context.Context, entry schema.TableEntry, def *schema.Table, force bool, planned *ingest.Applied) (doomed layout.Expiry, err error) {
 	t, err := a.lake.Find(ctx, entry.Name)
 	if t == nil {

@@ -21,10 +21,12 @@ type tableCommand struct {
 	History tableHistoryCommand `cmd:"" help:"List a table's commits, newest first."`
 	Undo    tableUndoCommand    `cmd:"" help:"Take back a table's last load. Repeat it to go further back."`
 	Retry   tableRetryCommand   `cmd:"" help:"Try a table's rejects again, after a fix."`
-	Compact tableCompactCommand `cmd:"" help:"Merge a table's small files, and fold its deletes in."`
+	Compact tableCompactCommand `cmd:"" help:"Merge a table's small files, fold its deletes in, and finish a change of layout."`
 	Profile tableProfileCommand `cmd:"" help:"Measure each column: distinct values, nulls, top values, skew and growth."`
 	Export  tableExportCommand  `cmd:"" help:"Keep a copy as Hive-style or plain folders of Parquet, with the DDL for Athena."`
 	Delete  tableDeleteCommand  `cmd:"" help:"Destroy the rows that meet a condition."`
+	Create  tableCreateCommand  `cmd:"" help:"Keep a query's result as a new table."`
+	Try     tableTryCommand     `cmd:"" help:"Compare layouts on a slice of a table."`
 	Drop    tableDropCommand    `cmd:"" help:"Destroy a table, with its rejects and sketches."`
 }
 
@@ -80,12 +82,17 @@ func (c *tableShowCommand) Run(ctx context.Context, g *globals) error {
 }
 
 func printDetails(t app.TableDetails) error {
+	var oldLayout string
+	if t.FilesToRewrite > 0 {
+		oldLayout = humanize.Comma(int64(t.FilesToRewrite)) + " file(s) are yet to be rewritten"
+	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	for _, line := range [][2]string{
 		{"table", t.Table},
 		{"size", fmt.Sprintf("%s rows, %s files, %s", humanize.Comma(t.Rows), humanize.Comma(int64(t.Files)), humanize.Bytes(uint64(t.Bytes)))},
-		{"from", t.FirstDay}, {"to", t.LastDay}, {"roles", describeRoles(t.Roles)}, {"timezone", t.Timezone}, {"partition", string(t.Partition)},
-		{"sort", strings.Join(t.Sort, ", ")}, {"sketches by", strings.Join(t.Indexed, ", ")}, {"metadata", t.MetadataLocation},
+		{"from", t.FirstDay}, {"to", t.LastDay}, {"roles", describeRoles(t.Roles)}, {"timezone", t.Timezone}, {"partition", strings.Join(t.Partition, ", ")},
+		{"sort", strings.Join(t.Sort, ", ")}, {"old layout", oldLayout}, {"retain", t.Retain},
+		{"sketches by", strings.Join(t.Indexed, ", ")}, {"metadata", t.MetadataLocation},
 	} {
 		if line[1] != "" {
 			fmt.Fprintf(w, "%s\t%s\n", line[0], line[1])

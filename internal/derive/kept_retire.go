@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/bits"
+	"time"
 
 	"tarn/internal/lake"
 )
@@ -41,13 +42,29 @@ func (s *Sketches) PlanRetirement(last int32) (Retirement, error) {
 	return r, nil
 }
 
-// Retire keeps the sketches, and then removes the rows. A crash between the two loses nothing.
-func (r Retirement) Retire(ctx context.Context) error {
-	s, l := r.sketches, r.sketches.reader.lake
-	k := newKeeper(l, r.Table, s.Source.Def.Timezone)
+// KeepBefore keeps the sketches of the days that start before an instant. It returns the files whose rows they lack.
+func (s *Sketches) KeepBefore(ctx context.Context, end time.Time) (unkept map[*lake.File]bool, err error) {
+	return s.keep(ctx, s.span(Days{AllDays.First, s.recipe.dayOf(end.UnixMicro() - 1)}))
+}
+
+func (s *Sketches) keep(ctx context.Context, span Span) (unkept map[*lake.File]bool, err error) {
+	l := s.reader.lake
+	k := newKeeper(l, s.Source.Name, s.Source.Def.Timezone)
 	defer k.close()
-	for _, m := range s.overlapping(r.span) {
-		days, _ := m.completeDays(r.span) // the plan has checked them
+	unkept = map[*lake.File]bool{}
+	for _, m := range s.overlapping(span) {
+		var days uint32
+		for _, day := range m.days {
+			if !span.contains(day.Span) {
+				continue
+			}
+			for _, f := range day.uncovered {
+				unkept[f] = true
+			}
+			if day.usable {
+				days |= 1 << (day.number - m.first)
+			}
+		}
 		if days == 0 {
 			continue
 		}
@@ -59,13 +76,19 @@ func (r Retirement) Retire(ctx context.Context) error {
 		}
 		err := k.writeRun(month, func(add rowSink) error { return eachSketch(ctx, l, m.files[daily], onDays(m.first, days, add)) })
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if err := k.commit(ctx); err != nil || len(r.files) == 0 {
+	return unkept, k.commit(ctx)
+}
+
+// Retire keeps the sketches, and then removes the rows. A crash between the two loses nothing.
+func (r Retirement) Retire(ctx context.Context) error {
+	// The plan has checked that the sketches lack no row.
+	if _, err := r.sketches.keep(ctx, r.span); err != nil || len(r.files) == 0 {
 		return err
 	}
-	_, err := l.Commit(ctx, r.Table, func(current *lake.Table) (*lake.Change, error) {
+	_, err := r.sketches.reader.lake.Commit(ctx, r.Table, func(current *lake.Table) (*lake.Change, error) {
 		if current == nil {
 			return nil, nil
 		}

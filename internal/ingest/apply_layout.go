@@ -8,9 +8,6 @@ import (
 	"tarn/internal/schema"
 )
 
-// Planned is the definition that Plan found for a table.
-func (a *Applier) Planned(table string) *schema.Table { return a.planned[table].Def }
-
 // layoutChanges leaves out what only follows from a change of roles.
 func layoutChanges(old, def *schema.Table) (list []string) {
 	setting := func(name string, declared bool, before, after []string) {

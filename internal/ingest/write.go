@@ -16,8 +16,8 @@ import (
 	"tarn/internal/wrangle"
 )
 
-// syncingFiles is how many files may wait for the disk while the workers go on.
-const syncingFiles = 16
+// sharedBytes is how much of a partition one worker splits and sorts together, under a layout of the user's choice.
+const sharedBytes = 2 << 30
 
 // written is the files of some pieces, and their sketches, before they are committed.
 type written struct {
@@ -27,7 +27,8 @@ type written struct {
 	sketches *derive.SketchBuilder
 }
 
-// write is the second pass: each piece becomes a file. sketched is the layout's definition, or one without roles for no sketches.
+// write is the second pass: each piece becomes a file, or its share of the files of the user's layout.
+// sketched is the layout's definition, or one without roles for no sketches.
 func write(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layout, sketched *schema.Table, pieces []wrangle.Piece, workers int, done *atomic.Int64) (*written, error) {
 	sketches, err := derive.NewSketchBuilder(l, table, sketched)
 	if err != nil {
@@ -36,14 +37,27 @@ func write(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layo
 	layout.ForgetFailures()
 	w := &written{def: layout.Def, misfits: map[string]int64{}, sketches: sketches}
 	var mu sync.Mutex
+	keep := func(files ...*lake.File) {
+		mu.Lock()
+		defer mu.Unlock()
+		w.files = append(w.files, files...)
+	}
 	var taken atomic.Int64
 	var closers errgroup.Group
-	closers.SetLimit(syncingFiles)
+	closers.SetLimit(lake.SyncingFiles)
+	shares := share(layout.Def, pieces)
 	converters, ctx := errgroup.WithContext(ctx)
-	for range min(workers, len(pieces)) {
+	for range min(workers, len(shares)) {
 		converters.Go(func() error {
 			converter := layout.Converter()
-			for i := taken.Add(1) - 1; i < int64(len(pieces)); i = taken.Add(1) - 1 {
+			for i := taken.Add(1) - 1; i < int64(len(shares)); i = taken.Add(1) - 1 {
+				if !layout.Def.PlainLayout() {
+					files, err := w.writeShare(ctx, l, table, converter, shares[i], done)
+					if keep(files...); err != nil {
+						return err
+					}
+					continue
+				}
 				out, err := w.writePiece(ctx, l, table, converter, pieces[i])
 				if err != nil {
 					return err
@@ -54,9 +68,7 @@ func write(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layo
 				closers.Go(func() error {
 					file, err := out.Close()
 					if err == nil {
-						mu.Lock()
-						defer mu.Unlock()
-						w.files = append(w.files, file)
+						keep(file)
 					}
 					return err
 				})
@@ -74,6 +86,32 @@ func write(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layo
 		return nil, err
 	}
 	return w, nil
+}
+
+// share groups the pieces, which are of days, that one worker writes together. Under the plain layout each is a file as it is.
+func share(def *schema.Table, pieces []wrangle.Piece) (shares [][]wrangle.Piece) {
+	partition := func(p wrangle.Piece) int32 { return def.Partition.Of(schema.Daily.Start(p.Partition).UnixMicro()) }
+	var bytes int64
+	for i, piece := range pieces {
+		if bytes += piece.Bytes; i == 0 || def.PlainLayout() || bytes > sharedBytes || partition(piece) != partition(pieces[i-1]) {
+			shares, bytes = append(shares, nil), piece.Bytes
+		}
+		shares[len(shares)-1] = append(shares[len(shares)-1], piece)
+	}
+	return shares
+}
+
+func (w *written) writeShare(ctx context.Context, l *lake.Lake, table string, converter *wrangle.Converter, pieces []wrangle.Piece, done *atomic.Int64) ([]*lake.File, error) {
+	out := l.NewWriter(ctx, table, w.def, lake.Origin{})
+	for _, piece := range pieces {
+		err := converter.Convert(piece, func(batch *columnar.Batch) error { return errors.Join(out.Write(batch), w.sketches.Add(batch)) })
+		if err != nil {
+			out.Abort()
+			return nil, err
+		}
+		done.Add(piece.Bytes)
+	}
+	return out.Close()
 }
 
 // writePiece returns the piece's file, still open, or nil if all its rows are omitted.

@@ -183,15 +183,20 @@ func (w *Writer) endFile() error {
 	return nil
 }
 
-// WriteSelect writes the rows of a query as files of a table's layout. The query gives the columns of def by position,
-// and its rows in any order. origin is as for NewWriter.
-func (l *Lake) WriteSelect(ctx context.Context, s *engine.Session, table string, def *schema.Table, query string, origin Origin) ([]*File, error) {
+// Scannable casts the columns of a query, by position, to what ReadBatches takes for those of def.
+func Scannable(def *schema.Table, query string) string {
 	list := make([]string, len(def.Columns))
 	for i, c := range def.Columns {
 		list[i] = fmt.Sprintf("#%d::%s", i+1, scanType(c.Type))
 	}
+	return "SELECT " + strings.Join(list, ", ") + " FROM (\n" + query + "\n)"
+}
+
+// WriteSelect writes the rows of a query as files of a table's layout. The query gives the columns of def by position,
+// and its rows in any order. origin is as for NewWriter.
+func (l *Lake) WriteSelect(ctx context.Context, s *engine.Session, table string, def *schema.Table, query string, origin Origin) ([]*File, error) {
 	w := l.NewWriter(ctx, table, def, origin)
-	err := s.Query(ctx, "SELECT "+strings.Join(list, ", ")+" FROM (\n"+query+"\n)", func(rows *sql.Rows) error {
+	err := s.Query(ctx, Scannable(def, query), func(rows *sql.Rows) error {
 		return ReadBatches(rows, columnar.NewBatch(def.Columns), w.Write)
 	})
 	if err != nil {

@@ -61,6 +61,9 @@ func (p *plan) newRead(ctx context.Context, name string) (*read, error) {
 	if table == nil && err == nil {
 		return p.findUnmatched(ctx, name)
 	}
+	if standIn := p.request.StandIn; standIn != nil && table != nil && standIn.Name == table.Name {
+		table = standIn
+	}
 	return &read{table: table}, err
 }
 

@@ -268,3 +268,10 @@ func (t *Table) layoutColumn(spelling string, place int, open bool) (Column, err
 	}
 	return c, err
 }
+
+// SettleLayout takes up a declared layout, as far as the columns allow by now.
+func (t *Table) SettleLayout() {
+	if d := &t.Declared; d.Partition != nil || d.Sort != nil {
+		t.Lay(d.Partition, d.Sort)
+	}
+}

@@ -64,7 +64,7 @@ func (l *Layout) Converter() *Converter {
 		switch {
 		case column.Name == roles.Time:
 			c.time = vector
-		case column.Name == roles.User || slices.Contains(roles.IDs(), column.Name) && !slices.Contains(l.Def.Sort, column.Name):
+		case column.Name == roles.User || slices.Contains(roles.IDs(), column.Name) && !slices.Contains(roles.Order(), column.Name):
 			ways[i] = asID
 		case column.Type == schema.Text:
 			ways[i] = asText

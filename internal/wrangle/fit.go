@@ -76,18 +76,24 @@ func (w *Wrangler) Fit(target Target) (*Layout, error) {
 		if l.Def.Roles, err = chooseRoles(l.Def, target.Roles); err != nil {
 			return nil, err
 		}
-		l.Def.Sort = sortOf(l.Def.Roles)
+		l.Def.Sort = l.Def.Roles.Order()
 	}
 	if err := l.chooseTypes(target); err != nil {
 		return nil, err
 	}
 	l.Def.SettleIndex()
+	l.settleLayout()
 	l.Def.Columns = append(l.Def.Columns, extraColumn, sourceColumn)
 	return l, nil
 }
 
-func sortOf(roles schema.Roles) []string {
-	return slices.DeleteFunc([]string{roles.App, roles.Event, roles.Time}, func(name string) bool { return name == "" })
+func (l *Layout) settleLayout() {
+	l.Def.SettleLayout()
+	for _, f := range l.Def.Declared.Partition {
+		if f.Column != "" && !l.Def.PartitionedBy(f.Column) {
+			l.Notes = append(l.Notes, fmt.Sprintf("the files are not split by %s, since that column has no values yet, or none of a type that can split them", f))
+		}
+	}
 }
 
 // placeSlots gives each field its column, and adds the columns that are missing. Spellings of one name share a column
@@ -197,7 +203,7 @@ func (l *Layout) chooseTypes(target Target) error {
 				if c.Type = infer(seen); c.Type == schema.Double && versionName.MatchString(c.Name) {
 					c.Type = schema.Text
 				}
-			} else if old == schema.Long && l.Def.Declared.TypeOf(c.Name) == schema.Unknown && seen&isFraction != 0 && seen&isLarge == 0 && target.Exact(*c) {
+			} else if old == schema.Long && l.mayWiden(c.Name) && seen&isFraction != 0 && seen&isLarge == 0 && target.Exact(*c) {
 				c.Type = schema.Double
 			}
 			l.explain(*c, old, *r)
@@ -207,6 +213,10 @@ func (l *Layout) chooseTypes(target Target) error {
 		}
 	}
 	return nil
+}
+
+func (l *Layout) mayWiden(column string) bool {
+	return l.Def.Declared.TypeOf(column) == schema.Unknown && !l.Def.PartitionedBy(column)
 }
 
 // versionName marks the columns in which 14.10 is not 14.1.

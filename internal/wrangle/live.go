@@ -211,7 +211,7 @@ func (w *Wrangler) FitLive(target Target) (*Layout, error) {
 	for i, reading := range l.readings {
 		c := &l.Def.Columns[i]
 		// The next event may bring a fraction, and widening a column would rewrite its files.
-		if c.ID > target.LastID && c.Type == schema.Long && reading.seen&isLarge == 0 {
+		if c.ID > target.LastID && c.Type == schema.Long && reading.seen&isLarge == 0 && !l.Def.PartitionedBy(c.Name) {
 			c.Type = schema.Double
 		}
 	}

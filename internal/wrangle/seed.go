@@ -51,7 +51,7 @@ func RowsDef(lines []byte, scratchDir string) (*schema.Table, error) {
 
 // seed defines a table with the named columns, but for empty names.
 func seed(roles schema.Roles, spellings map[string]string, names ...string) *schema.Table {
-	def := &schema.Table{Roles: roles, Timezone: "UTC", Partition: schema.Daily, Sort: sortOf(roles)}
+	def := &schema.Table{Roles: roles, Timezone: "UTC", Partition: schema.Daily, Sort: roles.Order()}
 	for i, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {
 		column := schema.Column{ID: extraColumn.ID + 1 + i, Name: name, Spelling: cmp.Or(spellings[name], name), Type: schema.Text}
 		if name == roles.Time || name == ReceivedColumn {

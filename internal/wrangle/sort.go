@@ -35,7 +35,7 @@ type sorter struct {
 
 func newSorter(l *Layout) *sorter {
 	s := &sorter{dictionaries: columnar.NewBatch(l.Def.Columns)}
-	for _, name := range l.Def.Sort {
+	for _, name := range l.Def.Roles.Order() {
 		if name == l.Def.Roles.Time {
 			s.byTime = true
 			break
