@@ -57,7 +57,7 @@ func (f PartitionField) String() string {
 		return fmt.Sprintf("bucket(%d, %s)", f.Buckets, f.Column)
 	case f.Transform != ByValue:
 		return string(f.Transform)
-	case Transform(f.Column).Grain() != Unpartitioned || f.Column == NoColumn:
+	case Transform(strings.ToLower(f.Column)).Grain() != Unpartitioned || f.Column == NoColumn:
 		return "value(" + f.Column + ")"
 	}
 	return f.Column
@@ -73,8 +73,8 @@ func (f *PartitionField) UnmarshalText(text []byte) (err error) {
 }
 
 var (
-	bucketField = regexp.MustCompile(`^(?i:bucket)\s*\(\s*(\d+)\s*,\s*([^(),\s][^(),]*?)\s*\)$`)
-	valueField  = regexp.MustCompile(`^(?i:value)\s*\(\s*([^(),\s][^(),]*?)\s*\)$`)
+	bucketField = regexp.MustCompile(`^(?i:bucket)\s*\(\s*(\d+)\s*,([^(),]*)\)$`)
+	valueField  = regexp.MustCompile(`^(?i:value)\s*\(([^(),]*)\)$`)
 	listItem    = regexp.MustCompile(`(?:[^,(]|\([^)]*\)?)+`)
 )
 
@@ -84,10 +84,10 @@ func ParsePartitionField(text string) (PartitionField, error) {
 	if t := Transform(strings.ToLower(text)); t.Grain() != Unpartitioned {
 		return PartitionField{Transform: t}, nil
 	}
-	if m := valueField.FindStringSubmatch(text); m != nil {
+	if m := valueField.FindStringSubmatch(text); m != nil && strings.TrimSpace(m[1]) != "" {
 		return PartitionField{Transform: ByValue, Column: strings.TrimSpace(m[1])}, nil
 	}
-	if m := bucketField.FindStringSubmatch(text); m != nil {
+	if m := bucketField.FindStringSubmatch(text); m != nil && strings.TrimSpace(m[2]) != "" {
 		n, err := strconv.Atoi(m[1])
 		if err != nil || n < 2 || n > MaxBuckets {
 			return PartitionField{}, fmt.Errorf("%s: the number of buckets must be from 2 to %d", text, MaxBuckets)
