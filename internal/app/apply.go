@@ -17,6 +17,10 @@ type ApplyRequest struct {
 	// TimeFormat describes the stored values of a column that becomes the time.
 	TimeFormat string
 	DryRun     bool
+	// Force takes a partitioning that makes tiny files.
+	Force bool
+	// Agree, if set, is told what is about to be destroyed, and may refuse.
+	Agree func(what string) error
 }
 
 // ApplyResult says what a definitions file changed, or in a dry run would.
@@ -47,6 +51,9 @@ func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, er
 	if result.Attributions, err = a.attributions().Plan(ctx, request.Definitions, applier.Planned); err != nil {
 		return nil, err
 	}
+	if err := a.planLayouts(ctx, request, applier, result); err != nil {
+		return nil, err
+	}
 	if request.DryRun {
 		return result, nil
 	}
@@ -55,6 +62,7 @@ func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, er
 		if err != nil {
 			return nil, fmt.Errorf("table %s: %w", entry.Name, err)
 		}
+		applied.Notes = append(applied.Notes, a.followLayout(ctx, entry.Name)...)
 		if err := derive.RefreshSketches(ctx, a.lake, a.engine, entry.Name); err != nil {
 			applied.Notes = append(applied.Notes, "the sketches are behind, so audiences will scan until the next load: "+err.Error())
 		}

@@ -31,10 +31,13 @@ type TableDetails struct {
 	MetadataLocation string          `json:"metadata_location"`
 	Roles            schema.Roles    `json:"roles"`
 	Timezone         string          `json:"timezone"`
-	Partition        schema.Grain    `json:"partition"`
+	Partition        []string        `json:"partition"`
 	Sort             []string        `json:"sort"`
 	Indexed          []string        `json:"indexed"`
 	Columns          []schema.Column `json:"columns"`
+	Retain           string          `json:"retain,omitempty"`
+	// FilesToRewrite are those of an earlier layout.
+	FilesToRewrite int `json:"files_to_rewrite"`
 }
 
 func summarize(t *lake.Table) TableSummary {
@@ -73,7 +76,8 @@ func (a *App) Table(ctx context.Context, name string) (TableDetails, error) {
 	}
 	return TableDetails{
 		TableSummary: summarize(t), MetadataLocation: t.MetadataLocation(), Roles: t.Def.Roles, Timezone: cmp.Or(t.Def.Timezone, "UTC"),
-		Partition: t.Def.Partition, Sort: append([]string{}, t.Def.Sort...), Indexed: append([]string{}, t.Def.Indexed...), Columns: t.Def.Columns,
+		Retain: t.Def.Declared.Retain(), FilesToRewrite: len(t.Misplaced()),
+		Partition: schema.FieldNames(t.Def.PartitionFields()), Sort: append([]string{}, t.Def.Sort...), Indexed: append([]string{}, t.Def.Indexed...), Columns: t.Def.Columns,
 	}, nil
 }
 

@@ -9,8 +9,8 @@ import (
 // Compacted is a table after Compact.
 type Compacted struct {
 	TableSummary
-	FilesBefore int `json:"files_before"`
-	Notes []string `json:"notes,omitempty"`
+	FilesBefore int      `json:"files_before"`
+	Notes       []string `json:"notes,omitempty"`
 }
 
 // Compact drops a table's old days, merges its small files, folds its deletes in and finishes a change of layout,

@@ -15,6 +15,8 @@ type applyCommand struct {
 	File       string `arg:"" help:"Definitions, as YAML or JSON."`
 	TimeFormat string `placeholder:"F" help:"Format of the stored values of a column that becomes the time, as for load."`
 	DryRun     bool   `help:"Show what would change, and change nothing."`
+	Force      bool   `help:"Take a partitioning that makes tiny files."`
+	consent
 }
 
 func (applyCommand) Help() string {
@@ -38,7 +40,8 @@ func (c *applyCommand) Run(ctx context.Context, g *globals) error {
 	}
 	limitLoadMemory()
 	return g.with(ctx, open, func(a *app.App) error {
-		result, err := a.Apply(ctx, app.ApplyRequest{Definitions: definitions, TimeFormat: c.TimeFormat, DryRun: c.DryRun})
+		result, err := a.Apply(ctx, app.ApplyRequest{Definitions: definitions, TimeFormat: c.TimeFormat, DryRun: c.DryRun, Force: c.Force,
+			Agree: func(what string) error { return confirm(what, c.Yes) }})
 		if _, located := errors.AsType[*schema.LineError](err); located {
 			return fmt.Errorf("%s: %w", c.File, err)
 		} else if err != nil {

@@ -112,7 +112,9 @@ func (rd *reading) cost() int64 {
 
 // byMonth yields the files of a table, which are in order, under the partitions of its rollups.
 func byMonth(source *lake.Table, files []*lake.File) iter.Seq2[int32, []*lake.File] {
-	monthOf := func(f *lake.File) int32 { return schema.Monthly.Of(source.Def.Partition.Start(f.Partition).UnixMicro()) }
+	monthOf := func(f *lake.File) int32 {
+		return schema.Monthly.Of(source.Def.Partition.Start(f.Partition).UnixMicro())
+	}
 	return func(yield func(int32, []*lake.File) bool) {
 		for len(files) > 0 {
 			month, n := monthOf(files[0]), 1

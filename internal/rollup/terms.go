@@ -169,7 +169,9 @@ func (d Definition) columns(def *schema.Table) (columns []schema.Column, err err
 	return columns, nil
 }
 
-func (m measure) carries(stored schema.Type) bool { return m.function() == "sum" && stored == schema.Long }
+func (m measure) carries(stored schema.Type) bool {
+	return m.function() == "sum" && stored == schema.Long
+}
 
 // sourceColumns are the columns of a table that the definition reads. It must fit the table.
 func (d Definition) sourceColumns(def *schema.Table) (columns []schema.Column) {
