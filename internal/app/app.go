@@ -55,10 +55,9 @@ func (a *App) Close() error {
 func (a *App) Load(ctx context.Context, request ingest.Request) (*ingest.Result, error) {
 	result, err := ingest.Load(ctx, a.lake, a.engine, request)
 	if err == nil && !request.DryRun {
-		result.Notes = append(result.Notes, a.afterRows(ctx, request.Table)...)
 		result.Notes = append(result.Notes, a.link(ctx, result.Table)...)
 		_, notes := a.attribute(ctx, result.Table)
-		result.Notes = append(result.Notes, notes...)
+		result.Notes = append(append(result.Notes, notes...), a.afterRows(ctx, result.Table)...)
 		a.sweepIfDue(ctx)
 	}
 	return result, err

@@ -12,12 +12,10 @@ import (
 
 	"tarn/internal/ingest"
 	"tarn/internal/jobs"
-	"tarn/internal/jobs/member"
 	"tarn/internal/lake"
 	"tarn/internal/layout"
 	"tarn/internal/query"
 	"tarn/internal/schema"
-	"tarn/internal/state"
 )
 
 func init() {
@@ -152,7 +150,7 @@ func (a *App) followLayout(ctx context.Context, table string) (notes []string) {
 	}
 	if err == nil && len(t.Misplaced()) > 0 {
 		rows := humanize.Comma(a.lake.Draft(table, t.Def, t.Misplaced()).Rows())
-		if a.hasUpkeep(ctx) {
+		if a.hasUpkeep() {
 			return append(notes, "the server writes "+rows+" stored row(s) anew in the new layout; `tarn table show` says how far it has come")
 		}
 		if err = jobs.Compact(ctx, a.lake, a.engine, table); err == nil {
@@ -167,7 +165,7 @@ func (a *App) followLayout(ctx context.Context, table string) (notes []string) {
 }
 
 // hasUpkeep reports whether a server looks after the lake.
-func (a *App) hasUpkeep(ctx context.Context) bool {
-	nodes, err := member.Alive(ctx, a.lake)
-	return err == nil && slices.ContainsFunc(nodes, func(n state.Node) bool { return n.Server })
+func (a *App) hasUpkeep() bool {
+	reports, err := a.reports()
+	return err == nil && slices.ContainsFunc(reports, func(r Report) bool { return slices.Contains(r.Roles, JobsRole) })
 }

@@ -3,6 +3,7 @@ package ingest
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"tarn/internal/schema"
@@ -17,7 +18,7 @@ func layoutChanges(old, def *schema.Table) (list []string) {
 	}
 	// A table without rows has yet to get the columns that its layout names.
 	partition := func(t *schema.Table) []string {
-		if len(t.Declared.Partition) > 0 && len(t.Declared.Partition) >= len(t.PartitionFields()) {
+		if slices.ContainsFunc(t.Declared.Partition, func(f schema.PartitionField) bool { return !slices.Contains(t.PartitionFields(), f) }) {
 			return schema.FieldNames(t.Declared.Partition)
 		}
 		return schema.FieldNames(t.PartitionFields())

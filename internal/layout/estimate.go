@@ -136,19 +136,31 @@ func CheckSizes(ctx context.Context, eng *engine.Engine, t *lake.Table, next *sc
 	if next.Split == nil || slices.Equal(next.PartitionFields(), t.Def.PartitionFields()) {
 		return nil
 	}
-	estimate := func(fields []schema.PartitionField) (FileSizes, error) { return Estimate(ctx, eng, t, fields) }
+	estimate := func(fields []schema.PartitionField) (FileSizes, error) {
+		if slices.Equal(fields, t.Def.PartitionFields()) && len(t.Misplaced()) == 0 {
+			return present(t), nil
+		}
+		return Estimate(ctx, eng, t, fields)
+	}
 	return judge(next.PartitionFields(), estimate, nil, t.Def.PartitionFields())
+}
+
+// present is the files of a table once each tuple's are merged.
+func present(t *lake.Table) FileSizes {
+	tuples, partitions := map[string]bool{}, map[int32]bool{}
+	for _, f := range t.Files {
+		tuples[f.Tuple()], partitions[f.Partition] = true, true
+	}
+	return FileSizes{Files: int64(len(tuples)), Spans: int64(len(partitions)), MeanBytes: t.Bytes() / max(1, int64(len(tuples)))}
 }
 
 // TinyNote warns of a partitioning that was chosen before there were rows to judge it by. It is empty if all is well.
 func TinyNote(t *lake.Table) string {
-	tuples := map[string]bool{}
-	partitions := map[int32]bool{}
-	for _, f := range t.Files {
-		tuples[f.Tuple()], partitions[f.Partition] = true, true
+	if t.Def.Split == nil {
+		return ""
 	}
-	sizes := FileSizes{Files: int64(len(tuples)), MeanBytes: t.Bytes() / max(1, int64(len(tuples)))}
-	if t.Def.Split == nil || len(tuples) == len(partitions) || !sizes.Tiny() {
+	sizes := present(t)
+	if sizes.Files == sizes.Spans || !sizes.Tiny() {
 		return ""
 	}
 	return fmt.Sprintf("the partitioning makes %s, which slows queries down: see `tarn table advise %s`", sizes, t.Name)
