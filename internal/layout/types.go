@@ -64,6 +64,8 @@ func (c column) as(t schema.Type) (value, exact string) {
 	back := func(converted string) string { return fmt.Sprintf("TRY_CAST(%s AS %s) = %s", converted, c.Type, name) }
 	numeric := natural == schema.Long || natural == schema.Double
 	switch {
+	case natural == schema.Unknown:
+		return "NULL", ""
 	case t == schema.JSON || t == schema.Text && natural == schema.JSON:
 		return "to_json(" + name + ")", ""
 	case t == schema.Text && natural == schema.Double: // an id of 17850.0 is 17850, as in a load
