@@ -12,6 +12,7 @@ var generators = map[string]func(io.Writer, sample.Options) error{
 	"events":       sample.Events,
 	"auctions":     sample.Auctions,
 	"auctions-csv": sample.AuctionsCSV,
+	"messages":     sample.Messages,
 	"visits":       visits,
 
 	"events-shuffled-keys": untidy(shuffleKeys),

@@ -43,6 +43,8 @@ var suites = []suite{
 	{"formats", formatsSuite},
 	{"untidy", untidySuite},
 	{"small-files", smallFilesSuite},
+	{"advice", adviceSuite},
+	{"compaction", compactionSuite},
 	{"trickle", trickleSuite}, // last, since it grows this process, and with it the peak memory of its children
 }
 
