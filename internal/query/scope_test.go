@@ -92,6 +92,31 @@ func TestAScopeHidesOtherApps(t *testing.T) {
 	}
 }
 
+func TestNoErrorQuotesAnotherAppsValue(t *testing.T) {
+	f, at := twoApps(t), time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
+	def := definition(schema.Column{Name: "timestamp", Type: schema.Timestamp},
+		schema.Column{Name: "app", Type: schema.Text}, schema.Column{Name: "page", Type: schema.Text})
+	def.Roles.App = "app"
+	// The values repeat, so that pages have a dictionary, and are enough for DuckDB to try its filters in other orders.
+	var rows [][]any
+	for range 30000 {
+		rows = append(rows, []any{at, "a", "!secret"}, []any{at, "ours", "1"}, []any{at, "theirs", "secret"})
+	}
+	f.create("many", def, rows)
+	for _, clauses := range []string{
+		"WHERE page::INT = 1", "WHERE page::INT IN (1, 2)",
+		"WHERE if(page = '1', true, error(page))", "WHERE app = 'ours' AND page::INT > 0", "WHERE strptime(page, '%d') IS NOT NULL",
+		"WHERE page <> 'x' AND page::JSON IS NOT NULL", "JOIN (SELECT 1 AS n) ON page::INT = n", "WHERE page::INT IN (FROM range(3))",
+		"WHERE page = (SELECT max(page) FROM many) AND page = (SELECT min(page) FROM many)",
+		"WHERE page = (SELECT page FROM many ORDER BY page::INT DESC LIMIT 1)", "WHERE 1 = (SELECT sum(DISTINCT page::INT) FROM many)",
+		"WHERE EXISTS (FROM (VALUES (1)) v(n) WHERE n = page::INT)", "WHERE len(page) + 9223372036854775806 > 0",
+	} {
+		r, err := f.try(Request{SQL: "SELECT count(*) FROM many " + clauses, Scope: &Scope{App: "ours"}})
+		require.NoError(t, err, clauses)
+		require.Equal(t, []string{"30000"}, r.rows, clauses)
+	}
+}
+
 func TestEveryFunctionThatMayPryWasJudged(t *testing.T) {
 	harmless := strings.Fields(`error random uuid uuidv4 uuidv7 gen_random_uuid vector_type now today ago current_date get_current_time
 		get_current_timestamp transaction_timestamp txid_current current_connection_id current_query current_query_id current_transaction_id

@@ -76,7 +76,7 @@ func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse
 	var views []string
 	for _, r := range p.reads {
 		if app := p.scope.app(); app != "" {
-			views = append(views, copyOfApp(r, app, use))
+			views = append(views, viewOfApp(r, app, use))
 		} else {
 			views = append(views, view(r, use))
 		}
@@ -104,9 +104,9 @@ func view(r *read, use columnUse) string {
 	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(r.table.Name), r.relation(use.columns(r.table.Def), ""))
 }
 
-// copyOfApp copies one app's rows. In a view, DuckDB could test the query's own conditions first, and quote another
-// app's value in an error.
-func copyOfApp(r *read, app string, use columnUse) string {
+// viewOfApp has one app's rows. In a view that is not secure, DuckDB could test the query's own conditions first, and
+// quote another app's value in an error.
+func viewOfApp(r *read, app string, use columnUse) string {
 	def := r.table.Def
 	columns := use.columns(def)
 	var list []string
@@ -116,6 +116,6 @@ func copyOfApp(r *read, app string, use columnUse) string {
 	if !slices.ContainsFunc(columns, func(c schema.Column) bool { return c.Name == def.Roles.App }) {
 		columns = append(slices.Clip(columns), appColumn(def))
 	}
-	return fmt.Sprintf("CREATE TEMP TABLE %s AS SELECT %s FROM (%s) WHERE %s = %s", engine.Ident(r.table.Name), strings.Join(list, ", "),
+	return fmt.Sprintf("CREATE TEMP SECURE VIEW %s AS SELECT %s FROM (%s) WHERE %s = %s", engine.Ident(r.table.Name), strings.Join(list, ", "),
 		r.relation(columns, app), engine.Ident(def.Roles.App), engine.Literal(app))
 }
