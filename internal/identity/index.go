@@ -12,8 +12,12 @@ import (
 	"tarn/internal/lake"
 )
 
-// insertLinks is how many links one statement stores.
-const insertLinks = 500
+const (
+	// readLinks is how many links one query reads, since the engine holds a whole result.
+	readLinks = 2 * 122880
+	// insertLinks is how many one statement stores.
+	insertLinks = 500
+)
 
 // index finds the users of anonymous ids. It is a temporary SQLite database, which keeps 16 MiB in memory and the
 // rest in a file without a name, so it leaves nothing behind and nothing to repair. One goroutine uses it at a time.
@@ -41,13 +45,13 @@ func (x *index) close() {
 }
 
 // follow brings the index to a state of t's links. After an error it is empty.
-func (x *index) follow(ctx context.Context, l *lake.Lake, eng *engine.Engine, t, links *lake.Table) (err error) {
+func (x *index) follow(ctx context.Context, eng *engine.Engine, t, links *lake.Table) (err error) {
 	if x.basis == basisOf(links) {
-		err = x.add(ctx, l, eng, t, links)
+		err = x.add(ctx, eng, t, links)
 	}
 	if err == nil && (!x.holds(links) || x.count > links.Rows()) { // some have been deleted
 		if err = x.start(ctx, links); err == nil {
-			err = x.add(ctx, l, eng, t, links)
+			err = x.add(ctx, eng, t, links)
 		}
 	}
 	if err != nil {
@@ -68,7 +72,7 @@ func (x *index) start(ctx context.Context, links *lake.Table) (err error) {
 	return err
 }
 
-func (x *index) add(ctx context.Context, l *lake.Lake, eng *engine.Engine, t, links *lake.Table) error {
+func (x *index) add(ctx context.Context, eng *engine.Engine, t, links *lake.Table) error {
 	var values []any
 	flush := func() error {
 		if len(values) == 0 {
@@ -82,17 +86,19 @@ func (x *index) add(ctx context.Context, l *lake.Lake, eng *engine.Engine, t, li
 		x.count, values = x.count+added, values[:0]
 		return err
 	}
-	// A file at a time, since the engine holds a whole result. Each is sorted as the index is.
-	for _, f := range after(x.sequence, links.Files) {
-		query := fmt.Sprintf("SELECT coalesce(app_id, ''), anonymous_id, user_id FROM (%s)", selectStored(l, []*lake.File{f}))
-		err := eachLink(ctx, eng, query, func(link Link) error {
-			if values = append(values, link.AnonymousID, t.Def.Declared.SharedIdentities.Scope(link.App), link.UserID); len(values) < 3*insertLinks {
-				return nil
+	insert := func(link Link) error {
+		if values = append(values, link.AnonymousID, t.Def.Declared.SharedIdentities.Scope(link.App), link.UserID); len(values) < 3*insertLinks {
+			return nil
+		}
+		return flush()
+	}
+	for _, f := range after(x.sequence, links.Files) { // each is sorted as the index is
+		for first := int64(0); first < f.Rows; first += readLinks {
+			query := fmt.Sprintf("SELECT coalesce(app_id, ''), anonymous_id, user_id FROM (%s) WHERE %s BETWEEN %d AND %d",
+				links.Relation([]*lake.File{f}, lake.RelationOptions{Positions: true}), engine.Ident(lake.PositionColumn), first, first+readLinks-1)
+			if err := eachLink(ctx, eng, query, insert); err != nil {
+				return err
 			}
-			return flush()
-		})
-		if err != nil {
-			return err
 		}
 	}
 	x.sequence = links.Sequence()

@@ -137,7 +137,7 @@ func (r *Resolver) users(t, links *lake.Table, ids []string) map[key]string {
 }
 
 func (r *Resolver) follow(x *index, shelf chan<- *index, t, links *lake.Table, release func()) {
-	err := x.follow(r.indexing, r.lake, r.engine, t, links)
+	err := x.follow(r.indexing, r.engine, t, links)
 	if release(); err != nil && r.indexing.Err() == nil {
 		slog.Warn("could not index the links, so rows get their persons later", "table", t.Name, "error", err)
 		select {
