@@ -101,7 +101,7 @@ func linkTree(from, to string) error {
 			return err
 		case entry.IsDir():
 			return os.MkdirAll(target, 0o755)
-		case extension == ".parquet" || extension == ".bin" || entry.Type() == fs.ModeSymlink:
+		case extension == ".parquet" || extension == ".ids" || extension == ".bin" || entry.Type() == fs.ModeSymlink:
 			return os.Link(source, target)
 		}
 		content, err := os.ReadFile(source)

@@ -19,9 +19,6 @@ import (
 	"tarn/internal/schema"
 )
 
-// Action names an attribution's commits in a table's history.
-const Action = "attribute"
-
 // Runner brings a lake's tables in line with its attributions. It is safe for concurrent use, also beside other processes.
 type Runner struct {
 	lake   *lake.Lake

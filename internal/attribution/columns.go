@@ -30,7 +30,7 @@ func (r *Runner) settle(ctx context.Context, table, typed string) error {
 				return nil, err
 			}
 		}
-		change := &lake.Change{Action: Action, Attachments: staleProgress(all, t)}
+		change := &lake.Change{Action: lake.AttributeAction, Attachments: staleProgress(all, t)}
 		if change.Def, err = withColumns(t, t.LastColumnID(), columnsSet(all, table), types); err != nil || reflect.DeepEqual(change.Def, t.Def) && len(change.Attachments) == 0 {
 			return nil, err
 		}

@@ -32,7 +32,7 @@ func (b *bound) plan(ctx context.Context, s *engine.Session, l *lake.Lake) (*ame
 	}
 	r.allKeys = last.Recipe == "" || len(r.fromChanges.unknown)+len(r.toChanges.unknown) > 0
 	key := progressPrefix + b.Name
-	edit := &amend.Edit{Change: lake.Change{Action: Action, Notes: map[string]string{"attribution": b.Name}, Attachments: map[string][]string{key: nil}}}
+	edit := &amend.Edit{Change: lake.Change{Action: lake.AttributeAction, Notes: map[string]string{"attribution": b.Name}, Attachments: map[string][]string{key: nil}}}
 	edit.Finish = func(now *lake.Table, change *lake.Change) error {
 		content, err := json.Marshal(progress{Recipe: recipe, From: seenAll(b.from.Table), To: seenAfter(b.to.Table, now, change)})
 		if err != nil {

@@ -31,6 +31,14 @@ func (l *Lake) deletedPositions(reader *columnar.GroupReader, deletes []*File) (
 	return deleted, nil
 }
 
+// DeletedRows counts the rows that the table's files still hold, but that are deleted.
+func (t *Table) DeletedRows() (rows int64) {
+	for _, f := range t.Files {
+		rows += f.Rows - f.LiveRows()
+	}
+	return rows
+}
+
 // DeleteAt is the change that removes a file's live rows at ascending positions: the whole file, if they are all of
 // them. A file that keeps losing a few rows has its older deletes merged.
 func (t *Table) DeleteAt(f *File, positions []int64) (change Change, err error) {

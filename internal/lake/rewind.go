@@ -7,9 +7,12 @@ import (
 	"strings"
 )
 
-// LinkAction names the commits that give rows their persons. They are made again by themselves, so an undo takes back
-// those that are in its way.
-const LinkAction = "link"
+// These name the commits that give rows their persons, and their attributed values. Such links are made again by
+// themselves, so an undo takes back those that are in its way.
+const (
+	LinkAction      = "link"
+	AttributeAction = "attribute"
+)
 
 // unlinkedNote lists those that an undo has taken back.
 const unlinkedNote = "unlinks"
@@ -52,7 +55,7 @@ func (t *Table) linksSince(commit Snapshot) (links []Snapshot) {
 	var undone []string
 	for _, s := range t.History() {
 		undone = append(undone, strings.Fields(s.Notes[unlinkedNote])...)
-		if s.Sequence > commit.Sequence && s.Action == LinkAction && !slices.Contains(undone, fmt.Sprint(s.Sequence)) {
+		if s.Sequence > commit.Sequence && (s.Action == LinkAction || s.Action == AttributeAction) && !slices.Contains(undone, fmt.Sprint(s.Sequence)) {
 			links = append(links, s)
 		}
 	}
