@@ -68,7 +68,7 @@ func (c *sqlCommand) runScript(ctx context.Context, g *globals, a *app.App) erro
 }
 
 func (c *sqlCommand) print(ctx context.Context, g *globals, a *app.App, text string) error {
-	request := query.Request{SQL: text, Timezone: g.Timezone, Explain: c.Explain, NoCache: c.NoCache}
+	request := query.Request{SQL: text, Timezone: g.Timezone, Explain: c.Explain, NoCache: c.NoCache, NoRollups: c.NoRollups}
 	if c.Output == "" {
 		sink, err := output.New(g.Format, os.Stdout, os.Stderr)
 		if err != nil {

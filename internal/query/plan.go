@@ -3,11 +3,13 @@ package query
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 
 	"tarn/internal/engine"
 	"tarn/internal/engine/ast"
 	"tarn/internal/lake"
+	"tarn/internal/rollup"
 	"tarn/internal/schema"
 )
 
@@ -33,6 +35,10 @@ type plan struct {
 	// reused is the earlier result that answered, if any did.
 	reused  *keptResult
 	rollups []string
+	// summarized says where rollups stand in for tables.
+	summarized rollup.Plan
+	// begun is set once a sink has taken a part of the result.
+	begun bool
 }
 
 // read is one table, and the files that any mention of it needs.
@@ -68,13 +74,19 @@ func (p *plan) choose(ctx context.Context, s *engine.Session) (err error) {
 
 // prepare makes the session ready for the query, and returns the text to run.
 func (p *plan) prepare(ctx context.Context, s *engine.Session) (text string, err error) {
-	if err := p.defineViews(ctx, s, p.use); err != nil {
+	if text, err = p.useRollups(ctx, s); err != nil {
+		return "", err
+	}
+	all := p.reads
+	p.reads = p.viewed()
+	err = p.defineViews(ctx, s, p.use)
+	if p.reads = all; err != nil {
 		return "", err
 	}
 	if p.use.words[schema.SourceColumn] {
 		return p.hideSource(ctx, s)
 	}
-	return p.text, nil
+	return text, nil
 }
 
 func (p *plan) readOf(name string) *read {
@@ -85,28 +97,32 @@ func (p *plan) readOf(name string) *read {
 }
 
 func (p *plan) summary(explain bool) (summary Summary) {
-	if p.scope.app() != "" {
+	if names := strings.Join(p.rollups, ","); names != "" {
+		summary.Stats.Rollup = &names
+	}
+	if summary.Needs = p.summarized.Uses; p.scope.app() != "" {
 		return summary // which files a filter leaves would tell of other apps' values
 	}
 	if summary.Notes = p.misfitNotes(); explain {
 		summary.Explain = []TableRead{}
 	}
 	for _, r := range p.reads {
-		summary.Stats.FilesRead += len(r.files)
+		files, _ := p.served(r)
+		summary.Stats.FilesRead += len(files)
 		summary.Stats.FilesTotal += len(r.table.Files)
 		if explain {
-			summary.Explain = append(summary.Explain, r.explain())
+			summary.Explain = append(summary.Explain, r.explain(files, p.summarized.Verdicts[r.table.Name]))
 		}
 	}
 	return summary
 }
 
-func (r *read) explain() TableRead {
-	explained := TableRead{Table: r.table.Name, Files: []string{}, FilesTotal: len(r.table.Files)}
+func (r *read) explain(files []*lake.File, verdicts []rollup.Verdict) TableRead {
+	explained := TableRead{Table: r.table.Name, Files: []string{}, FilesTotal: len(r.table.Files), Rollups: verdicts}
 	if r.filter != nil {
 		explained.Filter = r.filter.String()
 	}
-	for _, f := range r.files {
+	for _, f := range files {
 		explained.Files = append(explained.Files, f.Name)
 	}
 	return explained

@@ -1,15 +1,17 @@
 // Package query answers one SELECT over a lake's tables.
 //
 // The user's text runs as it is, so names and errors are DuckDB's own. Each table that it reads becomes a temporary
-// view of only the files that the query's filters leave.
+// view of only the files that the query's filters leave. Only where a rollup serves it is the text rewritten.
 package query
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/rollup"
 )
 
 // Request is one query.
@@ -25,6 +27,8 @@ type Request struct {
 	Audiences Audiences
 	// NoCache neither reuses an earlier result nor keeps this one.
 	NoCache bool
+	// NoRollups answers from the tables' own rows, and so implies NoCache.
+	NoRollups bool
 	// StandIn, if set, is read in place of the lake's table of its name.
 	StandIn *lake.Table
 	// Unlogged keeps the query out of the log.
@@ -46,6 +50,8 @@ type Summary struct {
 	Explain []TableRead `json:"explain,omitzero"`
 	// Notes warn of what the answer may lack.
 	Notes []string `json:"notes,omitempty"`
+	// Needs are the parts of the query that a rollup could answer. A reused result has none.
+	Needs []rollup.Use `json:"-"`
 }
 
 // Stats count data files, each once, over all the tables that a query names.
@@ -64,12 +70,14 @@ type TableRead struct {
 	Filter     string   `json:"filter"`
 	Files      []string `json:"files"`
 	FilesTotal int      `json:"files_total"`
+	// Rollups has a verdict on each of the table's rollups, for each SELECT that reads the table.
+	Rollups []rollup.Verdict `json:"rollups,omitempty"`
 }
 
 // Run answers a query. If it fails, sink may have taken some rows of a large result.
 func Run(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, sink Sink) error {
 	var results *shelf
-	if request.history != nil && !request.NoCache {
+	if request.history != nil && !request.NoCache && !request.NoRollups {
 		if results = openShelf(l); results != nil {
 			defer results.Close()
 		}
@@ -100,7 +108,14 @@ func execute(ctx context.Context, l *lake.Lake, e *engine.Engine, request Reques
 		}
 		return run(s, p)
 	})
-	if err != nil {
+	if err != nil && p.scanMayHelp(ctx, err) {
+		request.NoRollups = true
+		summary, scanErr := execute(ctx, l, e, request, run)
+		if p.scope.app() == "" && len(p.rollups) > 0 {
+			summary.Notes = append(summary.Notes, fmt.Sprintf("the query scanned, since it failed on %s: %v", p.rollups[0], Plain(err)))
+		}
+		return summary, scanErr
+	} else if err != nil {
 		return Summary{}, p.explainError(ctx, e, err)
 	}
 	summary := p.summary(request.Explain)

@@ -15,7 +15,7 @@ func (p *plan) stream(ctx context.Context, s *engine.Session, sink engine.RowSin
 	if err != nil {
 		return err
 	}
-	if p.mayBeLarge() {
+	if sink = (watchedSink{sink, &p.begun}); p.mayBeLarge() {
 		return s.Relay(ctx, text, sink)
 	}
 	return s.Stream(ctx, text, sink)
@@ -23,11 +23,8 @@ func (p *plan) stream(ctx context.Context, s *engine.Session, sink engine.RowSin
 
 // mayBeLarge guesses. Either way gives the same result.
 func (p *plan) mayBeLarge() bool {
-	if len(p.rollups) > 0 {
-		return false
-	}
 	var rows int64
-	for _, r := range p.reads {
+	for _, r := range p.viewed() {
 		for _, f := range r.files {
 			if rows += f.Rows; rows > heldRows {
 				return true
@@ -36,8 +33,12 @@ func (p *plan) mayBeLarge() bool {
 	}
 	for n := range ast.All(p.parsed.Root) {
 		switch n := n.(type) {
-		case *ast.TableFunction, *ast.Join, *ast.Recursive:
+		case *ast.TableFunction, *ast.Recursive:
 			return true
+		case *ast.Join:
+			if len(p.rollups) == 0 || n.On == nil && n.Using == nil {
+				return true
+			}
 		case *ast.Table:
 			if isPath(n.Name) {
 				return true

@@ -88,11 +88,14 @@ func (d Definition) Name() string { return schema.RollupName(d.Table, xxh3.HashS
 
 func (d Definition) String() string {
 	d = d.normal()
-	grain := string(d.Grain)
-	if len(d.Zones) > 0 {
-		grain += " (also in " + strings.Join(d.Zones, ", ") + ")"
+	return strings.Join(append([]string{string(rowCount)}, d.Measures...), ", ") + " by " + strings.Join(append(d.Dimensions, d.grainText()), ", ")
+}
+
+func (d Definition) grainText() string {
+	if len(d.Zones) == 0 {
+		return string(d.Grain)
 	}
-	return strings.Join(append([]string{string(rowCount)}, d.Measures...), ", ") + " by " + strings.Join(append(d.Dimensions, grain), ", ")
+	return fmt.Sprintf("%s (also in %s)", d.Grain, strings.Join(d.Zones, ", "))
 }
 
 // fit checks a definition against its table, and adds the app, by which a key's scope goes.

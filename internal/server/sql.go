@@ -30,7 +30,7 @@ var contentTypes = map[output.Format]string{output.JSON: jsonType, output.CSV: c
 
 func (s *Server) sql(ctx context.Context, in *body[sqlRequest]) (*encoded, error) {
 	b := in.Body
-	request := query.Request{SQL: b.SQL, Timezone: b.Timezone, Explain: b.Explain, NoCache: b.NoCache}
+	request := query.Request{SQL: b.SQL, Timezone: b.Timezone, Explain: b.Explain, NoCache: b.NoCache, NoRollups: b.NoRollups}
 	encoding := app.Encoding{Format: cmp.Or(b.Format, output.JSON), Raw: b.Raw}
 	exchangeOf(ctx).guards = encoding.Guards()
 	reply, err := s.node.Workers.SQL(ctx, scopeOf(ctx), request, encoding)

@@ -88,6 +88,13 @@ func Explanation(summary query.Summary) string {
 		if more := len(read.Files) - listedFiles; more > 0 {
 			fmt.Fprintf(&text, "  and %d more\n", more)
 		}
+		for _, v := range read.Rollups {
+			verdict := "not used"
+			if v.Used {
+				verdict = "used"
+			}
+			fmt.Fprintf(&text, "  rollup %s (%s): %s: %s\n", v.Rollup, harmless(v.Definition), verdict, harmless(v.Reason))
+		}
 	}
 	fmt.Fprintf(&text, "read %d of %d files in %.1f ms\n", summary.Stats.FilesRead, summary.Stats.FilesTotal, summary.Stats.ElapsedMS)
 	return text.String()
