@@ -7,6 +7,7 @@ import (
 	"tarn/internal/attribution"
 	"tarn/internal/derive"
 	"tarn/internal/ingest"
+	"tarn/internal/jobs/flow"
 	"tarn/internal/schema"
 	"tarn/internal/wrangle"
 )
@@ -16,7 +17,9 @@ type ApplyRequest struct {
 	Definitions *schema.Definitions
 	// TimeFormat describes the stored values of a column that becomes the time.
 	TimeFormat string
-	DryRun     bool
+	// Timezone is for the jobs that name none.
+	Timezone string
+	DryRun   bool
 	// Force takes a partitioning that makes tiny files.
 	Force bool
 	// Agree, if set, is told what is about to be destroyed, and may refuse.
@@ -28,6 +31,7 @@ type ApplyResult struct {
 	Tables       []*ingest.Applied    `json:"tables"`
 	Sources      []SourceChange       `json:"sources"`
 	Attributions []attribution.Change `json:"attributions"`
+	Jobs         []*flow.Change       `json:"jobs"`
 	Notes        []string             `json:"notes,omitempty"`
 	DryRun       bool                 `json:"dry_run"`
 }
@@ -51,6 +55,9 @@ func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, er
 	if result.Attributions, err = a.attributions().Plan(ctx, request.Definitions, applier.Planned); err != nil {
 		return nil, err
 	}
+	if result.Jobs, err = a.planJobs(ctx, request, applier); err != nil {
+		return nil, err
+	}
 	if err := a.planLayouts(ctx, request, applier, result); err != nil {
 		return nil, err
 	}
@@ -72,7 +79,10 @@ func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, er
 	if err := a.applyAttributions(ctx, result); err != nil {
 		return nil, err
 	}
-	return result, a.storeSources(ctx, result.Sources)
+	if err := a.storeSources(ctx, result.Sources); err != nil {
+		return nil, err
+	}
+	return result, flow.Store(ctx, a.jobsEnv(), result.Jobs)
 }
 
 // Retry offers a table's rejects to it again.

@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"log/slog"
 	"time"
 
 	"tarn/internal/jobs"
@@ -26,9 +25,7 @@ func (n *Node) startJobs() ([]task, error) {
 		n.upkeep.Add(duty(n))
 	}
 	n.upkeep.Busy = func() bool { return n.pipeline != nil && n.pipeline.live.Behind() }
-	return []task{func(ctx context.Context) {
-		if err := n.upkeep.Run(ctx); err != nil {
-			slog.Error("upkeep has stopped", "error", err)
-		}
-	}}, nil
+	offer := n.offer(n.settings.Jobs, n.Has(CollectRole) || n.Has(IngestRole))
+	offer.Alert = n.alertOfJob
+	return []task{func(ctx context.Context) { n.upkeep.Run(ctx, offer) }}, nil
 }

@@ -14,7 +14,7 @@ type Cause int
 // The causes.
 const (
 	Invalid   Cause = iota // the request is at fault
-	Unknown                // it names a table that does not exist
+	Unknown                // it names a table or a job that does not exist
 	Forbidden              // it reaches beyond its key
 	OverLimit              // it needs too much memory, or has too large a result
 	TimedOut
@@ -43,7 +43,7 @@ func RefusalOf(err error, otherwise Cause) *Refusal {
 		cause = Forbidden
 	case errors.Is(err, query.ErrTooHungry):
 		cause = OverLimit
-	case missing != nil && missing.Kind == "table":
+	case missing != nil && (missing.Kind == "table" || missing.Kind == "job"):
 		cause = Unknown
 	case file != nil || errors.Is(err, query.ErrDamaged):
 		cause = Broken

@@ -41,7 +41,7 @@ func (c *applyCommand) Run(ctx context.Context, g *globals) error {
 	limitLoadMemory()
 	return g.with(ctx, open, func(a *app.App) error {
 		result, err := a.Apply(ctx, app.ApplyRequest{Definitions: definitions, TimeFormat: c.TimeFormat, DryRun: c.DryRun, Force: c.Force,
-			Agree: func(what string) error { return confirm(what, c.Yes) }})
+			Timezone: g.Timezone, Agree: func(what string) error { return confirm(what, c.Yes) }})
 		if _, located := errors.AsType[*schema.LineError](err); located {
 			return fmt.Errorf("%s: %w", c.File, err)
 		} else if err != nil {
@@ -72,6 +72,10 @@ func printApplied(g *globals, result *app.ApplyResult) error {
 	printNotes(result.Notes)
 	for _, s := range result.Sources {
 		rows = append(rows, []any{"source " + s.Name, describeSourceChange(s)})
+	}
+	for _, j := range result.Jobs {
+		rows = append(rows, []any{"job " + j.Name, describeJobChange(j)})
+		printNotes(j.Notes)
 	}
 	if result.DryRun {
 		defer notef("This was a dry run: nothing was changed.")

@@ -49,6 +49,7 @@ type commands struct {
 	Table       tableCommand       `cmd:"" help:"List, describe, roll back and drop tables."`
 	Source      sourceCommand      `cmd:"" help:"List, poll and remove the folders and S3 prefixes that load by themselves."`
 	Attribution attributionCommand `cmd:"" help:"List and remove the rules by which late rows, such as clicks, update earlier ones."`
+	Job         jobCommand         `cmd:"" help:"List, inspect, backfill and stop scheduled jobs."`
 	Replay      replayCommand      `cmd:"" help:"Bring archived events into the tables that lack them."`
 	Forget      forgetCommand      `cmd:"" help:"Remove people from every table, the stream and the archive, and keep them out."`
 	Suppress    suppressCommand    `cmd:"" help:"Keep people's new events out, as an opt-out does."`

@@ -16,12 +16,16 @@ import (
 
 // notef writes to stderr. What it quotes may come from a file, so it lets nothing steer the terminal.
 func notef(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, strings.Map(func(r rune) rune {
+	fmt.Fprintln(os.Stderr, harmless(fmt.Sprintf(format, args...)))
+}
+
+func harmless(text string) string {
+	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r
-	}, fmt.Sprintf(format, args...)))
+	}, text)
 }
 
 func printNotes(notes []string) {

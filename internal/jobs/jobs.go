@@ -95,12 +95,12 @@ func (s *Scheduler) Statuses() (list []Status) {
 	return list
 }
 
-// Step does what is due at that time, without the queue. It is for callers with a clock of their own, who Close after it.
+// Step does what is due at that time, without the queue. It is for callers with a clock of their own.
 func (s *Scheduler) Step(ctx context.Context, now time.Time) error {
 	return s.reconcile(ctx, now, func(job target, _ *duty) error { return s.work(ctx, job, now) })
 }
 
-// Close frees the scheduler's engine. Run does so itself.
+// Close does nothing: duties hold nothing between their runs.
 func (s *Scheduler) Close() error { return nil }
 
 // reconcile starts every target that is behind. Trouble with one does not keep it from the others.
@@ -119,7 +119,7 @@ func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(tar
 			job := target{d.Name, name}
 			due, err := s.due(ctx, d, job, now)
 			if err != nil {
-				s.finish(job, now, 0, err)
+				s.finish(ctx, job, now, 0, err)
 			} else if due {
 				s.update(job, func(p *progress) { p.queued = true })
 				if err = start(job, d); err != nil {
@@ -161,7 +161,7 @@ func (s *Scheduler) work(ctx context.Context, job target, now time.Time) (err er
 		if failure := recover(); failure != nil {
 			err = fmt.Errorf("internal error: %v", failure)
 		}
-		s.finish(job, now, snapshot, err)
+		s.finish(ctx, job, now, snapshot, err)
 	}()
 	d := s.duty(job.Duty)
 	if d.run != nil {
@@ -176,7 +176,10 @@ func (s *Scheduler) work(ctx context.Context, job target, now time.Time) (err er
 	return d.Work(ctx, t, now)
 }
 
-func (s *Scheduler) finish(job target, now time.Time, snapshot int64, err error) {
+func (s *Scheduler) finish(ctx context.Context, job target, now time.Time, snapshot int64, err error) {
+	if ctx.Err() == nil {
+		_ = s.lake.DB().FinishDuty(ctx, job.Duty, job.Table, now, err) // it is only for show
+	}
 	every := s.duty(job.Duty).Every
 	s.update(job, func(p *progress) {
 		p.queued, p.status.Runs, p.status.Error = false, p.status.Runs+1, ""

@@ -6,18 +6,19 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/audience"
 	"tarn/internal/collect"
 	"tarn/internal/engine"
 	"tarn/internal/ingest"
 	"tarn/internal/jobs"
+	"tarn/internal/jobs/flow"
 	"tarn/internal/lake"
 	"tarn/internal/source"
 	"tarn/internal/state"
@@ -171,10 +172,12 @@ func TestRunWorksBesideAFailingTask(t *testing.T) {
 	f.jobs.Every("fail", time.Millisecond, func(context.Context) error { return errors.New("no") })
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	var running errgroup.Group
-	running.Go(func() error { return f.jobs.Run(ctx) })
+	var running sync.WaitGroup
+	running.Go(func() {
+		f.jobs.Run(ctx, jobs.Offer{Env: flow.Env{Lake: f.lake, Now: time.Now}, Node: state.Node{Cores: 1}})
+	})
 	require.Eventually(t, func() bool { return runs.Load() > 1 && len(f.events().Files) == 2 }, time.Minute, 10*time.Millisecond)
 	require.Contains(t, fmt.Sprintf("%+v", f.jobs.Statuses()), "Error:no")
 	stop()
-	require.NoError(t, running.Wait())
+	running.Wait()
 }

@@ -8,91 +8,97 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/riverdriver/riverdatabasesql"
 	"github.com/riverqueue/river/riverdriver/riversqlite"
 	"github.com/riverqueue/river/rivermigrate"
+
+	"tarn/internal/jobs/flow"
+	"tarn/internal/jobs/member"
+	"tarn/internal/state"
 )
 
 const (
-	tick = time.Second
-	// Light work has a queue of its own, so that it never waits for a long merge.
-	lightQueue, heavyQueue = "upkeep", "upkeep_heavy"
+	// Each node has these queues, after its id. Light work has its own, so that it never waits for a long merge.
+	lightQueue, heavyQueue, runsQueue = "_upkeep", "_upkeep_heavy", "_runs"
 	// keptJobs is how long finished jobs stay in the database.
 	keptJobs = time.Hour
-	// upkeepTurn has a character that no table's name has.
-	upkeepTurn = "upkeep-jobs"
+	// migrationTurn has a character that no table's name has.
+	migrationTurn = "job-queue"
 )
 
 // Kind implements river.JobArgs.
 func (target) Kind() string { return "upkeep" }
 
-// Run works until ctx ends, and then returns nil once its jobs have stopped. Of several processes on one lake, one
-// does the work, and another takes over when that ends or dies.
-func (s *Scheduler) Run(ctx context.Context) error {
-	defer s.Close()
-	turn := s.lake.Turn(upkeepTurn)
-	defer turn.Release()
-	err := turn.Take(ctx)
-	var client *river.Client[*sql.Tx]
-	if err == nil {
-		client, err = s.startQueue(ctx)
-	}
-	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("start the job queue: %w", err)
-	} else if err != nil {
-		return nil //nolint:nilerr // it was asked to stop
-	}
-	for ctx.Err() == nil {
-		err := s.reconcile(ctx, time.Now(), func(job target, d *duty) error {
-			options := &river.InsertOpts{Queue: lightQueue}
-			if d.Heavy {
-				options.Queue = heavyQueue
-			}
-			_, err := client.Insert(ctx, job, options)
-			return err
-		})
-		if err != nil && ctx.Err() == nil {
-			slog.Warn("could not plan all upkeep", "error", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(tick):
-		}
-	}
-	<-client.Stopped()
-	return nil
+// claimed is a run of a user's job that this node has claimed.
+type claimed struct {
+	Job   string `json:"job"`
+	Token string `json:"token"`
 }
 
-func (s *Scheduler) startQueue(ctx context.Context) (*river.Client[*sql.Tx], error) {
-	driver, logger := riversqlite.New(s.lake.DB().DB), slog.New(problemsOnly{slog.Default().Handler(), ctx.Done()})
-	migrator, err := rivermigrate.New(driver, &rivermigrate.Config{Logger: logger})
-	if err != nil {
-		return nil, err
+// Kind implements river.JobArgs.
+func (claimed) Kind() string { return "run" }
+
+func driverFor(db *state.DB) riverdriver.Driver[*sql.Tx] {
+	if db.Kind == state.PostgreSQL {
+		return riverdatabasesql.New(db.DB)
 	}
-	if _, err := migrator.Migrate(ctx, rivermigrate.DirectionUp, nil); err != nil {
-		return nil, err
+	return riversqlite.New(db.DB)
+}
+
+func (s *Scheduler) migrate(ctx context.Context, logger *slog.Logger) error {
+	turn := s.lake.Turn(migrationTurn)
+	defer turn.Release()
+	if err := turn.Take(ctx); err != nil {
+		return err
 	}
-	// This process has the turn, so unfinished jobs are a dead one's. The reconciler finds their work again.
-	_, err = s.lake.DB().ExecContext(ctx, `DELETE FROM river_job WHERE kind = ? AND finalized_at IS NULL`, target{}.Kind())
-	if err != nil {
+	migrator, err := rivermigrate.New(driverFor(s.lake.DB()), &rivermigrate.Config{Logger: logger})
+	if err == nil {
+		_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
+	}
+	return err
+}
+
+func (s *Scheduler) startQueue(ctx context.Context, node state.Node, runner *flow.Runner) (*river.Client[*sql.Tx], error) {
+	logger := slog.New(problemsOnly{slog.Default().Handler(), ctx.Done()})
+	if err := s.migrate(ctx, logger); err != nil {
 		return nil, err
 	}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[target]) error {
+		if s.duty(job.Args.Duty).Heavy || job.Args.Table == "" { // the others are over before anybody looks
+			_ = s.lake.DB().StartDuty(ctx, job.Args.Duty, job.Args.Table, node.ID) // it is only for show
+		}
 		err := s.work(ctx, job.Args, time.Now())
 		if err != nil && ctx.Err() == nil {
 			slog.Warn("upkeep failed, and will be tried again", "job", job.Args.Duty, "table", job.Args.Table, "error", err)
 		}
 		return err
 	}))
-	client, err := river.NewClient(driver, &river.Config{
-		Queues: map[string]river.QueueConfig{lightQueue: {MaxWorkers: 2}, heavyQueue: {MaxWorkers: 1}}, Workers: workers, Logger: logger,
-		MaxAttempts: 1, JobTimeout: -1, RescueStuckJobsAfter: 24 * time.Hour,
+	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[claimed]) error {
+		runner.Work(ctx, job.Args.Token)
+		return nil
+	}))
+	client, err := river.NewClient(driverFor(s.lake.DB()), &river.Config{
+		ID: node.ID, Workers: workers, Logger: logger,
+		Queues: map[string]river.QueueConfig{
+			node.ID + lightQueue: {MaxWorkers: 4}, node.ID + heavyQueue: {MaxWorkers: 1},
+			node.ID + runsQueue: {MaxWorkers: min(node.Cores, river.QueueNumWorkersMax), FetchPollInterval: 500 * time.Millisecond},
+		},
+		FetchCooldown: time.Millisecond, MaxAttempts: 1, JobTimeout: -1, RescueStuckJobsAfter: 24 * time.Hour,
 		CompletedJobRetentionPeriod: keptJobs, DiscardedJobRetentionPeriod: keptJobs, CancelledJobRetentionPeriod: keptJobs,
 	})
 	if err != nil {
 		return nil, err
 	}
 	return client, client.Start(ctx)
+}
+
+// dropOrphans removes the unfinished jobs of the nodes that are gone. The reconciler finds their work again.
+func (s *Scheduler) dropOrphans(ctx context.Context) error {
+	_, err := s.lake.DB().ExecContext(ctx, fmt.Sprintf(`DELETE FROM river_job
+		WHERE finalized_at IS NULL AND substr(queue, 1, %d) NOT IN (SELECT id FROM tarn_nodes)`, member.IDLength))
+	return err
 }
 
 // problemsOnly keeps River's routine out of the log, and what it says about being stopped.
