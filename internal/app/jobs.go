@@ -60,7 +60,12 @@ func (a *App) planJobs(ctx context.Context, request ApplyRequest, tables *ingest
 	if err != nil {
 		return nil, err
 	}
-	definer := &flow.Definer{Env: a.jobsEnv(), Engine: a.engine, Table: tables.Planned, Timezone: request.Timezone}
+	definer := &flow.Definer{Env: a.jobsEnv(), Engine: a.engine, Table: tables.Planned, Timezone: request.Timezone, Attributed: map[string][]string{}}
+	for _, rule := range request.Definitions.Attributions {
+		for _, set := range rule.Set {
+			definer.Attributed[rule.To] = append(definer.Attributed[rule.To], set.Column)
+		}
+	}
 	for _, s := range sources {
 		definer.Sourced = append(definer.Sourced, s.Table)
 	}

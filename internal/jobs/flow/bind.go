@@ -62,10 +62,13 @@ func (d *Definer) bind(ctx context.Context, j *job) error {
 		}
 	}
 	err := d.dryRun(ctx, j, standIns)
-	if missing, ok := errors.AsType[*schema.NotFoundError](err); ok && missing.Kind == "column" && unfilled != nil {
+	missing, _ := errors.AsType[*schema.NotFoundError](err)
+	switch lacksColumn := missing != nil && missing.Kind == "column"; {
+	case lacksColumn && unfilled != nil:
 		d.note(j, "its SQL cannot be checked until %s has rows: there is no column %s yet", strings.Join(unfilled, " or "), missing.Name)
-		return nil
-	} else if err != nil {
+	case lacksColumn && slices.ContainsFunc(j.Reads, func(table string) bool { return slices.Contains(d.Attributed[table], missing.Name) }):
+		d.note(j, "its SQL cannot be checked until an attribution has made the column %s: apply the file again for that", missing.Name)
+	case err != nil:
 		return sqlFault(err)
 	}
 	return nil

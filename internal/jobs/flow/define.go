@@ -43,6 +43,8 @@ type Definer struct {
 	Table func(ctx context.Context, name string) (*lake.Table, error)
 	// Sourced lists the tables that sources load, which may not exist yet.
 	Sourced []string
+	// Attributed has, by table, the columns that attributions of the same file set.
+	Attributed map[string][]string
 	// Timezone is for the jobs that name none.
 	Timezone string
 
