@@ -179,7 +179,7 @@ func Backfill(ctx context.Context, env Env, node state.Node, environment []strin
 		if err != nil {
 			return nil, cmp.Or(context.Cause(ctx), err)
 		}
-		if r.plan.jobs == nil || b.histories[f.jobID] == nil {
+		if b.histories[f.jobID] == nil {
 			return nil, fmt.Errorf("the job %s was removed or changed meanwhile", request.Job)
 		}
 		if expecting := r.plan.measure(progress); idle && !r.dirty && (f.givenUp() || !expecting && len(r.due) == 0 && !r.outdated(ctx)) {

@@ -35,7 +35,8 @@ type Runner struct {
 	engines  engines
 	wake     chan struct{}
 
-	plan *plan
+	plan        *plan
+	plannedJobs []*job
 	// dirty says that a record has changed since the plan, and unreviewed that anything has since a thorough one.
 	dirty, unreviewed bool
 	planned, reviewed pace
@@ -90,8 +91,7 @@ func (r *Runner) Dispatch(ctx context.Context, start func(*Claim) error) error {
 	}
 	r.dirty, r.unreviewed = r.dirty || changed, r.unreviewed || changed
 	r.enforce()
-	stale := r.plan == nil || r.dirty || r.board.Now().Sub(r.plan.now).Abs() >= replan
-	if stale && (r.planned.allows() || r.dirty && len(r.due) == 0) {
+	if r.wantsPlan() {
 		if err := r.makePlan(ctx); err != nil {
 			return err
 		}
@@ -115,6 +115,12 @@ func (r *Runner) Dispatch(ctx context.Context, start func(*Claim) error) error {
 	return nil
 }
 
+// wantsPlan lets a plan that still has work serve a little longer, or a long catch-up would do little but plan.
+func (r *Runner) wantsPlan() bool {
+	return r.plan == nil || !slices.Equal(r.plannedJobs, r.board.jobs) || r.board.Now().Sub(r.plan.now).Abs() >= replan ||
+		r.dirty && (len(r.due) == 0 || r.planned.allows())
+}
+
 func (r *Runner) makePlan(ctx context.Context) error {
 	began := time.Now()
 	moved, err := r.board.look(ctx)
@@ -132,7 +138,7 @@ func (r *Runner) makePlan(ctx context.Context) error {
 		r.noteTroubles(p)
 	}
 	maps.DeleteFunc(p.markers, func(_ string, m marker) bool { return p.now.Sub(m.until) > foundPause })
-	r.plan, r.dirty, r.due = p, false, map[*job][]*cell{}
+	r.plan, r.plannedJobs, r.dirty, r.due = p, p.jobs, false, map[*job][]*cell{}
 	for j := range p.cells {
 		if due := p.sorted(j, (*cell).due); len(due) > 0 && j.unfit(r.node) == "" {
 			r.due[j] = due
