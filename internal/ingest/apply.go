@@ -167,6 +167,7 @@ func changes(old, def *schema.Table) []string {
 	setting("index", strings.Join(old.Indexed, ", "), strings.Join(def.Indexed, ", "))
 	list = append(list, layoutChanges(old, def)...)
 	was, is := &old.Declared, &def.Declared
+	setting("share_identities", was.SharedIdentities.String(), is.SharedIdentities.String())
 	for _, c := range def.Columns {
 		switch i := old.Index(c.Name); {
 		case is.Derives(c.Name) && is.Expression(c.Name) != was.Expression(c.Name):
