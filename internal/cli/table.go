@@ -23,6 +23,8 @@ type tableCommand struct {
 	Retry   tableRetryCommand   `cmd:"" help:"Try a table's rejects again, after a fix."`
 	Compact tableCompactCommand `cmd:"" help:"Merge a table's small files, fold its deletes in, and finish a change of layout."`
 	Profile tableProfileCommand `cmd:"" help:"Measure each column: distinct values, nulls, top values, skew and growth."`
+	Advise  tableAdviseCommand  `cmd:"" help:"Advise a layout, from the profile and the query log."`
+	Alter   tableAlterCommand   `cmd:"" help:"Change a table's layout or a column's type, and keep the rest of its definition."`
 	Export  tableExportCommand  `cmd:"" help:"Keep a copy as Hive-style or plain folders of Parquet, with the DDL for Athena."`
 	Delete  tableDeleteCommand  `cmd:"" help:"Destroy the rows that meet a condition."`
 	Create  tableCreateCommand  `cmd:"" help:"Keep a query's result as a new table."`

@@ -42,7 +42,7 @@ func printProfile(g *globals, p *profile.Profile) error {
 	if len(p.Periods) > 1 {
 		var rows []int64
 		for _, period := range p.Periods {
-			rows = append(rows, period.Rows)
+			rows = append(rows, period.Rows/int64(period.Partitions))
 		}
 		fmt.Printf("rows over time: %s %s %s\n", p.Periods[0].From, sparkline(rows), p.Periods[len(p.Periods)-1].To)
 	}

@@ -43,8 +43,10 @@ func (r *run) stage(ctx context.Context, d *day) (files []stagedFile, err error)
 		list = append(list, value+" AS "+name)
 	}
 	dir := filepath.Join(r.dest.stageDir(), "day"+d.label)
+	// By default DuckDB holds five row groups for each thread before it writes any.
 	err = r.engine.Exec(ctx, engine.Statement{SQL: fmt.Sprintf(
-		`COPY (SELECT %s, %s AS "tarn-folder" FROM %s) TO %s
+		`SET SESSION partitioned_write_flush_threshold = 122880;
+		COPY (SELECT %s, %s AS "tarn-folder" FROM %s) TO %s
 		(FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARTITION_BY "tarn-folder", FILE_SIZE_BYTES %d, FILE_EXTENSION 'tmp')`,
 		strings.Join(list, ", "), r.folderKey(), rows, engine.Literal(dir), cmp.Or(r.fileBytes, fileBytes))})
 	if err != nil {

@@ -36,10 +36,11 @@ type Profile struct {
 
 // Period is some days or months, both ends included. Those of a table without a time are empty.
 type Period struct {
-	From  string `json:"from"`
-	To    string `json:"to"`
-	Rows  int64  `json:"rows"`
-	Bytes int64  `json:"bytes"`
+	From       string `json:"from"`
+	To         string `json:"to"`
+	Partitions int    `json:"partitions"`
+	Rows       int64  `json:"rows"`
+	Bytes      int64  `json:"bytes"`
 
 	files []*lake.File
 }
@@ -113,7 +114,7 @@ func byPartition(t *lake.Table) (partitions [][]*lake.File) {
 func periods(t *lake.Table) []Period {
 	all, partitions := []Period{}, byPartition(t)
 	for run := range slices.Chunk(partitions, max(1, (len(partitions)+maxPeriods-1)/maxPeriods)) {
-		p := Period{files: slices.Concat(run...)}
+		p := Period{Partitions: len(run), files: slices.Concat(run...)}
 		if grain := t.Def.Partition; grain != schema.Unpartitioned {
 			p.From, p.To = grain.Label(p.files[0].Partition), grain.Label(p.files[len(p.files)-1].Partition)
 		}
@@ -160,14 +161,14 @@ func (c *Column) finish(counted *tally, t schema.Type, rows int64) {
 	}
 	most := int64(1)
 	for _, e := range counted.top(topValues) {
-		if e.count <= e.missed { // a forgotten value may well be more frequent
+		if most = max(most, e.count); e.count <= counted.forgotten { // a forgotten value may be as frequent
 			break
 		}
 		text := format(t, counted.text(e))
 		if e.cut {
 			text += "…"
 		}
-		c.Top, most = append(c.Top, Value{text, e.count, float64(e.count) / float64(rows)}), max(most, e.count)
+		c.Top = append(c.Top, Value{text, e.count, float64(e.count) / float64(rows)})
 	}
 	c.TopShare, c.Skew = float64(most)/float64(rows), max(1, float64(most)*float64(c.Distinct)/float64(counted.values))
 }

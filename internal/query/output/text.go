@@ -10,3 +10,6 @@ func HarmlessLines(text string) string {
 	}
 	return strings.Join(lines, "\n")
 }
+
+// Harmless is a text as one line that cannot steer a terminal.
+func Harmless(text string) string { return harmless(text) }
