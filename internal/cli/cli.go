@@ -57,6 +57,7 @@ type commands struct {
 	Key         keyCommand         `cmd:"" help:"Create, list and revoke the keys of the HTTP routes."`
 	Tail        tailCommand        `cmd:"" help:"Print live events as they arrive."`
 	Status      statusCommand      `cmd:"" help:"Show rates, rejects, lag and disk."`
+	Doctor      doctorCommand      `cmd:"" help:"Find problems in the layout of tables, or of any folder of data, and say how to fix them."`
 	Worker      workerCommand      `cmd:"" hidden:""`
 }
 
