@@ -130,6 +130,9 @@ func (w *snapshotWriter) write(old []*manifest, added []*File, removed map[strin
 			}
 		}
 	}
+	for i, m := range list {
+		list[i] = keepEmptyBounds(m)
+	}
 	var out bytes.Buffer
 	if err := iceberg.WriteManifestList(formatVersion, &out, w.id, w.parent, &w.sequence, 0, list); err != nil {
 		return "", err

@@ -143,3 +143,23 @@ func (t *Table) Misplaced() []*File {
 
 // Tuple is equal for files whose rows have the same day, hour or month, values and buckets.
 func (f *File) Tuple() string { return f.tuple.key() }
+
+// keepEmptyBounds mends a manifest's bounds of partition values. The library writes an empty text as no bound, which
+// tells other engines that all values are null, so they would skip its files.
+func keepEmptyBounds(m iceberg.ManifestFile) iceberg.ManifestFile {
+	fields, mended := m.Partitions(), false
+	for _, f := range fields {
+		for _, bound := range []*[]byte{f.LowerBound, f.UpperBound} {
+			if bound != nil && *bound == nil {
+				*bound, mended = []byte{}, true
+			}
+		}
+	}
+	if !mended {
+		return m
+	}
+	return iceberg.NewManifestFile(m.Version(), m.FilePath(), m.Length(), m.PartitionSpecID(), m.SnapshotID()).
+		Content(m.ManifestContent()).SequenceNum(m.SequenceNum(), m.MinSequenceNum()).Partitions(fields).
+		AddedFiles(m.AddedDataFiles()).ExistingFiles(m.ExistingDataFiles()).DeletedFiles(m.DeletedDataFiles()).
+		AddedRows(m.AddedRows()).ExistingRows(m.ExistingRows()).DeletedRows(m.DeletedRows()).Build()
+}
