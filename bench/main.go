@@ -43,6 +43,7 @@ var suites = []suite{
 	{"late", lateSuite},
 	{"late-history", historySuite},
 	{"replaced", replacedSuite},
+	{"privacy", privacySuite},
 	{"formats", formatsSuite},
 	{"untidy", untidySuite},
 	{"small-files", smallFilesSuite},

@@ -119,6 +119,7 @@ func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []ta
 		tasks = append(tasks, n.pipeline.tasks()...)
 	case QueryRole:
 		n.Workers = n.newWorkers(worker, n.settings.Query)
+		tasks = append(tasks, n.renewWorkers())
 	case JobsRole:
 		tasks, err := n.startJobs()
 		return append(tasks, n.resumeErasures()), err

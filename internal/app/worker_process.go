@@ -9,11 +9,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"syscall"
+	"time"
 )
 
 // worker is the server's end of a process that runs Work.
 type worker struct {
 	process   *exec.Cmd
+	started   time.Time
 	scratch   string
 	questions *gob.Encoder
 	answers   *gob.Decoder
@@ -32,7 +34,7 @@ func (w *Workers) start() (*worker, error) {
 		return nil, errors.Join(err, os.RemoveAll(b.Scratch))
 	}
 	_ = syscall.Setpriority(syscall.PRIO_PROCESS, process.Process.Pid, 5) // taking events comes first
-	child := &worker{process: process, scratch: b.Scratch, questions: gob.NewEncoder(in), answers: gob.NewDecoder(out)}
+	child := &worker{process: process, started: time.Now(), scratch: b.Scratch, questions: gob.NewEncoder(in), answers: gob.NewDecoder(out)}
 	_ = child.questions.Encode(b) // if this fails, so does the question
 	return child, nil
 }

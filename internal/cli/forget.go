@@ -32,7 +32,7 @@ func (l idList) read() ([]string, error) {
 type forgetCommand struct {
 	idList
 	DryRun bool `help:"Show what the tables would lose, and destroy nothing."`
-	Yes    bool `short:"y" help:"Do not ask."`
+	consent
 }
 
 func (forgetCommand) Help() string {

@@ -29,7 +29,11 @@ type Decoder struct {
 	common  common
 	message message
 	line    []byte
+	sent    []byte
 }
+
+// Sent is the part of the record that the event in hand was made from.
+func (d *Decoder) Sent() []byte { return d.sent }
 
 // Record gives the events of a stream record, in order.
 func (d *Decoder) Record(partition string, record stream.Record, emit func(Event) error) error {
@@ -113,7 +117,7 @@ func (d *Decoder) item(it item) error {
 		e.ID = d.standIn()
 	}
 	d.line = m.appendLine(d.line[:0], &e, when, &d.common, it.context(&d.body))
-	e.Data, e.Sent = d.oneLine(d.line), it.raw
+	e.Data, d.sent = d.oneLine(d.line), it.raw
 	return d.send(e)
 }
 
@@ -135,7 +139,7 @@ func (d *Decoder) rows(whole, text []byte) error {
 		default:
 			e := d.event
 			d.line = append(d.line[:0], row...)
-			e.ID, e.Data, e.Sent = d.standIn(), d.oneLine(d.line), row
+			e.ID, e.Data, d.sent = d.standIn(), d.oneLine(d.line), row
 			err = d.send(e)
 		}
 	})
@@ -188,7 +192,7 @@ func (d *Decoder) reject(raw []byte, reason string) error {
 		return nil
 	}
 	e := d.event
-	e.ID, e.Reason, e.Data, e.Sent = d.standIn(), reason, raw, raw
+	e.ID, e.Reason, e.Data, d.sent = d.standIn(), reason, raw, raw
 	return d.send(e)
 }
 

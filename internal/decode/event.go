@@ -26,8 +26,6 @@ type Event struct {
 	// Data is one line of JSON without its line end, or the whole of what was rejected.
 	// It is valid only during the call that hands the event over.
 	Data []byte
-	// Sent is the part of the stream's record that the event was made from. The archive does not have it.
-	Sent []byte
 }
 
 // Position is an event's place in the stream. Without a Record it comes before all events of its partition.

@@ -6,15 +6,20 @@ package erase
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"time"
 
 	"tarn/internal/archive"
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
 	"tarn/internal/query"
+	"tarn/internal/rollup"
 	"tarn/internal/schema"
+	"tarn/internal/storage"
 	"tarn/internal/stream"
 )
 
@@ -65,7 +70,7 @@ func hasOwnRows(t *lake.Table) bool { return !derive.IsDerived(t) && !isKept(t.N
 
 // refresh makes a table's derived data anew wherever its rows have changed.
 func (e *Eraser) refresh(ctx context.Context, table string) error {
-	if err := derive.RefreshExisting(ctx, e.Lake, e.Engine, table); err != nil {
+	if err := errors.Join(derive.RefreshExisting(ctx, e.Lake, e.Engine, table), rollup.Refresh(ctx, e.Lake, e.Engine, table)); err != nil {
 		return fmt.Errorf("refresh what is derived from %s: %w", table, err)
 	}
 	return nil
@@ -90,5 +95,18 @@ func (e *Eraser) purge(ctx context.Context, chosen func(*lake.Table) bool) (purg
 	if files, err = e.Lake.SweepNow(ctx, e.sayWaiting); err != nil {
 		return nil, 0, err
 	}
-	return purged, files, query.ForgetResults(e.Lake)
+	local := e.Lake.Local()
+	return purged, files, errors.Join(query.ForgetResults(e.Lake), storage.Withdraw(local, erasedMark), storage.Ask(local, erasedMark))
+}
+
+// erasedMark is an empty file, which tells servers by its time that they must empty their caches.
+const erasedMark = "locks/erased"
+
+// Last is when something was last erased from a lake, or the zero time.
+func Last(l *lake.Lake) time.Time {
+	info, err := os.Stat(l.Path(erasedMark))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }

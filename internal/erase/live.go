@@ -77,7 +77,7 @@ func (f *forgetting) editRecord(decoder *decode.Decoder, r stream.Record) ([]byt
 	others := 0
 	_ = decoder.Record("", r, func(e decode.Event) error { // this cannot fail
 		if is, _ := f.judge(e); is {
-			theirs = append(theirs, e.Sent)
+			theirs = append(theirs, decoder.Sent())
 		} else {
 			others++
 		}

@@ -81,6 +81,8 @@ func (s *Server) newRoutes() map[string]route {
 		"/api/audience":         {fasthttp.MethodPost, anyReader, app.QueryRole, api},
 		"/api/audience/members": {fasthttp.MethodPost, anyReader, app.QueryRole, api},
 		"/api/audience/list":    {fasthttp.MethodGet, anyReader, app.QueryRole, api},
+		forgetRoute:             {fasthttp.MethodPost, admin, "", api},
+		suppressRoute:           {fasthttp.MethodPost, admin, "", api},
 		"/api/audience/save":    {fasthttp.MethodPost, admin, app.QueryRole, api},
 		"/api/audience/delete":  {fasthttp.MethodPost, admin, app.QueryRole, api},
 		"/api/audience/verify":  {fasthttp.MethodPost, admin, app.QueryRole, api},

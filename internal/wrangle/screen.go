@@ -105,6 +105,8 @@ func checkAnonymized(def *schema.Table, c schema.Column, treatment schema.Treatm
 		return errors.New("that is the table's time")
 	case def.Declared.Derives(c.Name):
 		return fmt.Errorf("the column %s is derived: anonymize what it is derived from", c.Name)
+	case def.Declared.Fills(c.Name):
+		return fmt.Errorf("an attribution sets the column %s: anonymize what it is set from", c.Name)
 	case treatment == schema.Drop && slices.Contains(def.Roles.Named(), c.Name):
 		return fmt.Errorf("the column %s has a role: hash it, or give the role another column or none", c.Name)
 	case treatment != schema.Drop && declared.Fixed():

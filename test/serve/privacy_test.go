@@ -117,6 +117,7 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 	s.tarn("table", "delete", "deleted", "--where", "customer_id = '"+alice+"'", "--yes")
 	s.tarn("load", "spend", s.input("spend.csv", "who,total\n"+alice+",5\nbob-00001,7\n"), "--time", "none")
 	s.tarn("audience", "save", "her", "orders", `{where: "customer_id = '`+alice+`'", from: 2024-03-03}`)
+	s.tarn("table", "create", "buyers", "--as", "SELECT customer_id AS buyer, count(*) AS n FROM orders GROUP BY 1")
 	s.tarn("sql", "SELECT customer_id, count(*) FROM orders GROUP BY ALL")
 
 	send := func(path, body string) { s.expect(http.StatusOK, s.write, path, body) }
@@ -132,7 +133,7 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 	s.await("", "SELECT count(*) FROM events_identities", "[[1]]")
 	s.requireTraces(s.traces(needles...), "stream/*", "archive/*/*/*.zst", "tarn.db*", "tables/orders/metadata/*.avro", "tables/orders/data/*",
 		"tables/orders_rejects/data/*", "tables/orders_sketches/data/*", "tables/orders_sketches_kept/data/*", "tables/orders_user_sample/data/*",
-		"tables/undone/data/*", "tables/deleted/data/*", "tables/spend/data/*", "tables/events_identities/data/*",
+		"tables/buyers/data/*", "tables/undone/data/*", "tables/deleted/data/*", "tables/spend/data/*", "tables/events_identities/data/*",
 		"tables/events_rejects/data/*", "results/*")
 
 	var traffic sync.WaitGroup
@@ -263,4 +264,21 @@ func TestLiveEventsAreSuppressedAndAnonymized(t *testing.T) {
 	}
 	require.NotContains(t, strings.Join(s.traces(`"id":"3"`), " "), "archive/")
 	s.requireTraces(s.traces(`"id":"4"`), "archive/*/*/*")
+}
+
+func TestOnlyAnAdminOfTheWholeLakeForgets(t *testing.T) {
+	s := newSite(t, "").start()
+	s.track("1", "buy")
+	s.track("2", "buy")
+	s.await("", "SELECT count(*) FROM events", "[[2]]")
+	admin := s.key("admin")
+	for _, key := range []string{s.read, s.write} {
+		s.expect(http.StatusForbidden, key, "/api/forget", `{"users":["user-1"]}`)
+		s.expect(http.StatusForbidden, key, "/api/suppress", `{"ids":["user-1"]}`)
+	}
+	s.expect(http.StatusBadRequest, admin, "/api/forget", `{"users":[""]}`)
+	require.Contains(t, s.expect(http.StatusOK, admin, "/api/forget", `{"users":["user-2"],"dry_run":true}`), `"rows_removed":1,`)
+	require.Contains(t, s.expect(http.StatusOK, admin, "/api/forget", `{"users":["user-1"]}`), `"stream_events":1,`)
+	s.await("", "SELECT user_id FROM events", `[["user-2"]]`)
+	require.Contains(t, s.expect(http.StatusOK, admin, "/api/suppress", `{"ids":["user-3"]}`), `"opted_out":1,"forgotten":1`)
 }
