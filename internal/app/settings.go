@@ -30,6 +30,7 @@ type Settings struct {
 	Webhooks map[string]Webhook `yaml:"webhooks"`
 	Alerts   Endpoint           `yaml:"alerts"`
 	Jobs     JobSettings        `yaml:"jobs"`
+	Rollups  RollupSettings     `yaml:"rollups"`
 }
 
 // JobSettings say what a process offers to users' jobs.
@@ -69,7 +70,7 @@ func DefaultSettings() Settings {
 		Listen: "127.0.0.1:8420",
 		Query:  QueryLimits{Timeout: Duration(30 * time.Second), Memory: 1 << 30, Concurrency: 4, MaxResult: 256 << 20},
 	}
-	s.Archive.Retention = Duration(30 * day)
+	s.Archive.Retention, s.Rollups = Duration(30*day), defaultRollupSettings()
 	return s
 }
 
@@ -84,6 +85,8 @@ func (s *Settings) Validate() error {
 		return errors.New("query.concurrency must be at least 1")
 	case s.Query.Memory < 64e6:
 		return errors.New("query.memory must be at least 64MB")
+	case s.Rollups.Validate() != nil:
+		return s.Rollups.Validate()
 	case s.Jobs.Cores < 0:
 		return errors.New("jobs.cores must be at least 1")
 	case s.Alerts.URL != "" && !s.Alerts.valid():

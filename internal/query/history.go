@@ -11,6 +11,7 @@ import (
 	"tarn/internal/lake"
 	"tarn/internal/memo"
 	"tarn/internal/querylog"
+	"tarn/internal/rollup"
 	"tarn/internal/schema"
 )
 
@@ -49,9 +50,10 @@ func (r Request) With(h *History) Request {
 // finished is a run that is not yet in the log.
 type finished struct {
 	querylog.Run
-	text  string
-	reads []*read
-	use   columnUse
+	request Request
+	reads   []*read
+	use     columnUse
+	needs   []rollup.Use
 }
 
 // log takes no time: the run's shape is worked out later.
@@ -60,7 +62,7 @@ func (h *History) log(p *plan, elapsed time.Duration) {
 	if h == nil || request.Unlogged || len(p.reads) == 0 {
 		return
 	}
-	run := finished{text: request.SQL, reads: p.reads, use: p.use}
+	run := finished{request: request, reads: p.reads, use: p.use, needs: p.summarized.Uses}
 	run.Timezone, run.OneApp = request.Timezone, p.scope.app() != ""
 	run.Rollups, run.Cached, run.Elapsed, run.At = p.rollups, p.reused != nil, elapsed, time.Now()
 	h.mu.Lock()
@@ -69,7 +71,7 @@ func (h *History) log(p *plan, elapsed time.Duration) {
 		time.AfterFunc(logDelay, h.Flush)
 	}
 	if h.bytes < maxUnloggedBytes {
-		h.waiting, h.bytes = append(h.waiting, run), h.bytes+len(run.text)+1000
+		h.waiting, h.bytes = append(h.waiting, run), h.bytes+len(request.SQL)+1000
 	}
 }
 
@@ -98,18 +100,22 @@ func (h *History) Flush() {
 }
 
 func (h *History) describe(ctx context.Context, f finished) (querylog.Run, bool) {
+	if f.request.NoRollups {
+		f.request.Audiences = nil // they take too long to work out again, so such a query gets no needs
+		f.needs, _ = Needs(ctx, h.lake, h.engine, f.request)
+	}
 	run, defs := f.Run, map[string]*schema.Table{}
 	for _, r := range f.reads {
 		if slices.ContainsFunc(r.mentions, func(m mention) bool { return !m.described }) {
-			defs[r.table.Name], run.Reads = r.table.Def, append(run.Reads, r.logged(f.use))
+			defs[r.table.Name], run.Reads = r.table.Def, append(run.Reads, r.logged(f.use, f.needs))
 		}
 	}
-	form, _, err := memo.Get(ctx, h.forms, f.text, func() (form querylog.Form, size int, err error) {
+	form, _, err := memo.Get(ctx, h.forms, f.request.SQL, func() (form querylog.Form, size int, err error) {
 		err = h.engine.WithSession(ctx, "", func(s *engine.Session) (err error) {
-			form, err = formOf(ctx, s, f.text, defs)
+			form, err = formOf(ctx, s, f.request.SQL, defs)
 			return err
 		})
-		return form, 2*len(f.text) + 100*(1+len(form.Placeholders)), err
+		return form, 2*len(f.request.SQL) + 100*(1+len(form.Placeholders)), err
 	})
 	run.SQL, run.Placeholders = form.SQL, form.Placeholders
 	return run, err == nil

@@ -8,11 +8,12 @@ import (
 
 	"tarn/internal/lake"
 	"tarn/internal/querylog"
+	"tarn/internal/rollup"
 	"tarn/internal/schema"
 )
 
 // logged is what the log keeps of a read.
-func (r *read) logged(use columnUse) querylog.TableRead {
+func (r *read) logged(use columnUse, needs []rollup.Use) querylog.TableRead {
 	logged := querylog.TableRead{Table: r.table.Name, FilesRead: int64(len(r.files)), FilesTotal: int64(len(r.table.Files))}
 	for _, c := range use.columns(r.table.Def) {
 		if !use.unnamed && !use.words[c.Name] {
@@ -26,6 +27,11 @@ func (r *read) logged(use columnUse) querylog.TableRead {
 	for _, filter := range testsOf(r.filter) {
 		if !slices.Contains(logged.Filters, filter) {
 			logged.Filters = append(logged.Filters, filter)
+		}
+	}
+	for _, n := range needs {
+		if n.Need.Table == r.table.Name {
+			logged.Needs = append(logged.Needs, querylog.Need{Definition: n.Need, SourceRows: n.SourceRows})
 		}
 	}
 	if from, to := timeRange(r.table.Def, r.filter); from != math.MinInt64 {

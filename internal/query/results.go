@@ -17,6 +17,7 @@ import (
 
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/rollup"
 )
 
 // Results are files, so that every process of a lake shares them. None is synced: a checksum tells a torn one.
@@ -38,6 +39,7 @@ type keptResult struct {
 	Columns []string
 	Rows    [][]engine.Cell
 	Rollups []string
+	Uses    []rollup.Use
 }
 
 func (k *keptResult) replay(sink engine.RowSink) error {

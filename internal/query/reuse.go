@@ -12,6 +12,7 @@ import (
 
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/schema"
 )
 
 // reuseOrStream answers with an earlier result if results, which may be nil, has one for the same data.
@@ -25,7 +26,7 @@ func (p *plan) reuseOrStream(ctx context.Context, s *engine.Session, results *sh
 	}
 	if !p.request.Explain { // which asks how the answer is made
 		if p.reused = results.get(key); p.reused != nil {
-			p.rollups = p.reused.Rollups
+			p.rollups, p.summarized.Uses = p.reused.Rollups, p.reused.Uses
 			return p.reused.replay(sink)
 		}
 	}
@@ -33,7 +34,7 @@ func (p *plan) reuseOrStream(ctx context.Context, s *engine.Session, results *sh
 	if err := p.stream(ctx, s, copying); err != nil {
 		return err
 	}
-	if copying.kept.Rollups = p.rollups; copying.bytes <= maxResultBytes {
+	if copying.kept.Rollups, copying.kept.Uses = p.rollups, p.summarized.Uses; copying.bytes <= maxResultBytes {
 		results.put(key, copying.kept)
 	}
 	return nil
@@ -52,7 +53,18 @@ var program = sync.OnceValue(func() string {
 // resultKey names all that a repeatable query's result is made from. Files never change, so a key is never stale.
 func (p *plan) resultKey(ctx context.Context, s *engine.Session) (string, error) {
 	key := sha256.New()
-	fmt.Fprintf(key, "%q %q %q %#v\n", program(), p.text, p.request.Timezone, p.scope)
+	fmt.Fprintf(key, "%q %q %q %#v %t\n", program(), p.text, p.request.Timezone, p.scope, p.request.NoRollups)
+	// No rollup changes an answer, but one that comes or goes changes what the answer says of itself.
+	tables, err := p.lake.Tables(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, name := range tables {
+		if owner, _ := schema.Owner(name); schema.IsRollup(name) && p.readOf(owner) != nil {
+			state, _ := p.lake.Find(ctx, name) // a damaged one is not used
+			fmt.Fprintln(key, name, state != nil && len(state.Files) > 0)
+		}
+	}
 	for _, r := range p.reads {
 		fmt.Fprintf(key, "%q %q %q\n", r.table.Name, r.table.UUID, r.table.Def.Roles.App)
 		for _, c := range p.use.columns(r.table.Def) {

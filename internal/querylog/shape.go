@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"tarn/internal/rollup"
 )
 
 // Shape is all the runs of queries that differ only in their literals.
@@ -60,10 +62,19 @@ type TableRead struct {
 	FilesTotal int64 `json:"files_total"`
 }
 
-// Use is the columns that a query names, and those of its filters that can rule files out.
+// Need is the smallest rollup that serves a part of a query.
+type Need struct {
+	rollup.Definition
+	// SourceRows is how many rows a scan reads for that part.
+	SourceRows int64 `json:"source_rows"`
+}
+
+// Use is the columns that a shape's last run named, those of its filters that can rule files out, and the rollups
+// that would serve it.
 type Use struct {
 	Columns []string `json:"columns"`
 	Filters []Filter `json:"filters,omitempty"`
+	Needs   []Need   `json:"needs,omitempty"`
 }
 
 // Filter is a test of a column. Op is =, <>, <, <=, >, >=, in or null.

@@ -76,7 +76,7 @@ func Add(ctx context.Context, db *state.DB, runs []Run) error {
 		form := encode(run.Form)
 		identity := form
 		for i := 0; run.SQL == "" && i < len(run.Reads); i++ {
-			identity += run.Reads[i].Table + encode(run.Reads[i].Use)
+			identity += fmt.Sprint(run.Reads[i].Table, run.Reads[i].Columns, run.Reads[i].Filters)
 		}
 		id := fmt.Sprintf("%016x", xxh3.HashString(identity))
 		for _, read := range run.Reads {

@@ -1,0 +1,1 @@
+CREATE TABLE IF NOT EXISTS tarn_rollup_sizes (name TEXT PRIMARY KEY, bytes BIGINT NOT NULL, measured_at BIGINT NOT NULL);
