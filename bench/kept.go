@@ -34,7 +34,7 @@ func (b *bench) largeAuctions() dataset {
 
 // lakeOf returns the dataset in a new lake, which the suite may change.
 func (b *bench) lakeOf(d dataset) (*table, error) {
-	lake, err := b.copyOfKept(d, "lake", func(dir string) error {
+	lake, err := b.copyOfDataset(d, "lake", func(dir string) error {
 		return (&table{bench: b, name: d.kind, lake: dir}).stream(d.kind, d.options, d.loadFlags...)
 	})
 	return &table{bench: b, name: d.kind, lake: lake}, err
@@ -42,7 +42,7 @@ func (b *bench) lakeOf(d dataset) (*table, error) {
 
 // clickHouseOf returns the dataset as one merged part of a MergeTree in a new ClickHouse, which the suite may change.
 func (b *bench) clickHouseOf(d dataset) (engine, error) {
-	data, err := b.copyOfKept(d, "clickhouse", func(dir string) error {
+	data, err := b.copyOfDataset(d, "clickhouse", func(dir string) error {
 		t, err := b.lakeOf(d)
 		if err != nil {
 			return err
@@ -68,13 +68,16 @@ func (b *bench) clickHouseOf(d dataset) (engine, error) {
 	return b.clickHouseIn(data)
 }
 
-// copyOfKept copies a folder that fill made in this run or an earlier one.
-func (b *bench) copyOfKept(d dataset, engineName string, fill func(dir string) error) (string, error) {
+func (b *bench) copyOfDataset(d dataset, engineName string, fill func(dir string) error) (string, error) {
 	name, err := inputName(d.kind, d.options)
 	if err != nil {
 		return "", err
 	}
-	name += "." + engineName
+	return b.copyOfKept(name+"."+engineName, fill)
+}
+
+// copyOfKept copies a folder that fill made in this run or an earlier one.
+func (b *bench) copyOfKept(name string, fill func(dir string) error) (string, error) {
 	kept := filepath.Join(b.work, name)
 	if _, err := os.Stat(kept); err != nil {
 		partial := filepath.Join(b.scratch, name)
@@ -85,7 +88,7 @@ func (b *bench) copyOfKept(d dataset, engineName string, fill func(dir string) e
 			return "", err
 		}
 	}
-	dir, err := os.MkdirTemp(b.scratch, engineName+"-")
+	dir, err := os.MkdirTemp(b.scratch, name+"-")
 	if err != nil {
 		return "", err
 	}

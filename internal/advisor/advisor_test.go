@@ -20,7 +20,7 @@ import (
 	"tarn/internal/query"
 	"tarn/internal/query/output"
 	"tarn/internal/rollup"
-	"tarn/internal/sample"
+	samples "tarn/internal/sample"
 	"tarn/internal/schema"
 	"tarn/internal/source"
 )
@@ -39,7 +39,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newWorld(t *testing.T, o sample.Options) *world {
+func newWorld(t *testing.T, o samples.Options) *world {
 	l := must(lake.Create(t.Context(), t.TempDir()))
 	eng := engine.New(l.ScratchDir())
 	t.Cleanup(func() {
@@ -47,7 +47,7 @@ func newWorld(t *testing.T, o sample.Options) *world {
 		require.NoError(t, l.Close())
 	})
 	f := must(os.Create(filepath.Join(t.TempDir(), "rows")))
-	require.NoError(t, sample.Auctions(f, o))
+	require.NoError(t, samples.Auctions(f, o))
 	require.NoError(t, f.Close())
 	files := must(source.Find(t.Context(), []string{f.Name()})).Files
 	must(ingest.Load(t.Context(), l, eng, ingest.Request{Table: "t", Files: files, Roles: schema.Roles{User: schema.NoColumn}}))
@@ -81,7 +81,7 @@ func (r Report) all(action Action) []Decision {
 }
 
 func TestRollupsComeAndGoWithTheirQueries(t *testing.T) {
-	w := newWorld(t, sample.Options{Rows: 30_000, Days: 4, Apps: 3})
+	w := newWorld(t, samples.Options{Rows: 30_000, Days: 4, Apps: 3})
 	require.Empty(t, w.tune(0, Options{}).Decisions)
 	served := []query.Request{
 		{SQL: "SELECT exchange, count(*) FILTER (WHERE bid > 0), max(bid) FROM t GROUP BY ALL ORDER BY ALL"},
@@ -135,7 +135,7 @@ func TestRollupsComeAndGoWithTheirQueries(t *testing.T) {
 }
 
 func TestARollupThatTurnsOutTooLargeGoesAndStaysAway(t *testing.T) {
-	w := newWorld(t, sample.Options{Rows: 30_000, Days: 4, Apps: 3})
+	w := newWorld(t, samples.Options{Rows: 30_000, Days: 4, Apps: 3})
 	// Sums of reciprocals compress worse than the estimate allows for.
 	w.ask(query.Request{SQL: "SELECT publisher, sum(pctr / pacing), sum(pcvr / pacing), sum(bid_floor / pacing) FROM t GROUP BY ALL"})
 	estimate := w.tune(0, Options{DryRun: true}).all(Built)[0].Bytes

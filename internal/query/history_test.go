@@ -17,6 +17,7 @@ import (
 	"tarn/internal/engine/ast"
 	"tarn/internal/lake"
 	"tarn/internal/querylog"
+	"tarn/internal/rollup"
 	"tarn/internal/schema"
 )
 
@@ -76,6 +77,9 @@ func TestTheLogAddsUpRunsOfAShape(t *testing.T) {
 	require.Equal(t, querylog.Use{
 		Columns: []string{"timestamp", "n", "page"},
 		Filters: []querylog.Filter{{Column: "timestamp", Op: ">="}, {Column: "timestamp", Op: "<"}, {Column: "page", Op: "in"}},
+		Needs: []querylog.Need{{
+			Definition: rollup.Definition{Table: "events", Dimensions: []string{"page"}, Measures: []string{"sum(n)"}, Grain: rollup.Day}, SourceRows: 4,
+		}},
 	}, events.Use)
 	require.Positive(t, events.Bytes)
 	require.Positive(t, shape.Elapsed)
