@@ -36,8 +36,7 @@ type ApplyResult struct {
 	DryRun       bool                 `json:"dry_run"`
 }
 
-// Apply checks all definitions before it stores any.
-func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, error) {
+func (a *App) applyDefinitions(ctx context.Context, request ApplyRequest) (*ApplyResult, error) {
 	defer a.lake.Lease()()
 	result := &ApplyResult{Tables: []*ingest.Applied{}, DryRun: request.DryRun}
 	applier := &ingest.Applier{Lake: a.lake, Engine: a.engine, TimeFormat: request.TimeFormat}
