@@ -44,6 +44,10 @@ func identitySuite(b *bench) ([]figure, error) {
 		return nil, err
 	}
 	t, buyers := &table{bench: b, name: "events", lake: lake}, max(b.runs, b.scaled(visitRows/visitEvents/2))
+	var shop struct{ Key string }
+	if _, err := t.tarn(&shop, "key", "create", "--role", "write", "--app", "shop"); err != nil {
+		return nil, err
+	}
 	rows, started := 2*buyers*visitEvents, time.Now()
 	if err := t.stream("visits", sample.Options{Rows: rows}, "--as", "segment", "--app-id", "shop"); err != nil {
 		return nil, err
@@ -53,9 +57,7 @@ func identitySuite(b *bench) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := l.tarn(&l.write, "key", "create", "--role", "write", "--app", "shop"); err != nil {
-		return nil, errors.Join(err, l.stop())
-	}
+	l.write = shop
 	var slowest time.Duration
 	for run := 0; run < b.runs && err == nil; run++ {
 		var took time.Duration

@@ -61,6 +61,8 @@ type Stats struct {
 	Rollup     *string `json:"rollup"`
 	Cached     bool    `json:"cached"`
 	ElapsedMS  float64 `json:"elapsed_ms"`
+	// LinksAppliedUntil is zero unless the query reads tracking events; see identity.AppliedUntil.
+	LinksAppliedUntil time.Time `json:"links_applied_until,omitzero"`
 }
 
 // TableRead says which files of a table were read, and why.
@@ -119,6 +121,7 @@ func execute(ctx context.Context, l *lake.Lake, e *engine.Engine, request Reques
 		return Summary{}, p.explainError(ctx, e, err)
 	}
 	summary := p.summary(request.Explain)
+	p.noteLinks(ctx, &summary, start)
 	elapsed := time.Since(start)
 	summary.Stats.Cached, summary.Stats.ElapsedMS = p.reused != nil, float64(elapsed.Microseconds())/1000
 	request.history.log(p, elapsed)
