@@ -29,7 +29,7 @@ const (
 	smallestTierRows    = 1 << 9
 	// deletedShare is the part of a file's rows from which its deletes are folded in without waiting.
 	deletedShare = 100
-	// foldedRows is the size from which that also holds for a file of a load that could still be undone.
+	// foldedRows is the size from which that is worth it for a file that would be merged later anyway.
 	foldedRows = 1 << 15
 
 	// QuietAfter is how long a partition or a table must have had no new rows to be tidied completely.
@@ -79,17 +79,17 @@ func (t *Table) PlanCompaction(c Compaction) (merges [][]*File) {
 			if busy {
 				side.tier = bits.Len64(uint64(f.Rows/smallestTierRows)) / tierBits
 			}
-			small := f.Rows*least <= c.Rows && f.Bytes*least <= c.Bytes
-			sparedDeletes := slices.ContainsFunc(f.Deletes, func(d *File) bool { return spared[d.Sequence] })
+			undoable := spared[f.Sequence] || slices.ContainsFunc(f.Deletes, func(d *File) bool { return spared[d.Sequence] })
+			worn := amendedRows(f, replacements)*deletedShare >= f.Rows // which slows queries more than an undo is worth
 			switch {
 			case c.Through > 0 && f.Origin().Last > c.Through:
 			case misplaced(f):
 				side = mergeGroup{side: side.side, tier: misplacedTier}
 				groups[side] = append(groups[side], f)
-			case f.Rows >= foldedRows && amendedRows(f, replacements)*deletedShare >= f.Rows && (busy || !small || spared[f.Sequence] || sparedDeletes):
+			case worn && busy && f.Rows >= foldedRows:
 				folds = append(folds, []*File{f})
-			case spared[f.Sequence] || sparedDeletes:
-			case small:
+			case undoable && (!worn || busy):
+			case f.Rows*least <= c.Rows && f.Bytes*least <= c.Bytes:
 				groups[side] = append(groups[side], f)
 			case len(f.Deletes) > 0 && (!busy || (f.Rows-f.LiveRows())*deletedShare >= f.Rows):
 				folds = append(folds, []*File{f})
