@@ -28,6 +28,8 @@ type TableSummary struct {
 // TableDetails is all that there is to say about a table.
 type TableDetails struct {
 	TableSummary
+	// DeletedRows are still in the files, until compaction folds their deletes in.
+	DeletedRows      int64           `json:"deleted_rows"`
 	MetadataLocation string          `json:"metadata_location"`
 	Roles            schema.Roles    `json:"roles"`
 	Timezone         string          `json:"timezone"`
@@ -76,7 +78,7 @@ func (a *App) Table(ctx context.Context, name string) (TableDetails, error) {
 	}
 	return TableDetails{
 		TableSummary: summarize(t), MetadataLocation: t.MetadataLocation(), Roles: t.Def.Roles, Timezone: cmp.Or(t.Def.Timezone, "UTC"),
-		Retain: t.Def.Declared.Retain(), FilesToRewrite: len(t.Misplaced()),
+		Retain: t.Def.Declared.Retain(), FilesToRewrite: len(t.Misplaced()), DeletedRows: t.DeletedRows(),
 		Partition: schema.FieldNames(t.Def.PartitionFields()), Sort: append([]string{}, t.Def.Sort...), Indexed: append([]string{}, t.Def.Indexed...), Columns: t.Def.Columns,
 	}, nil
 }

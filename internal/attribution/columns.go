@@ -78,7 +78,10 @@ func withColumns(t *lake.Table, lastID int, names []string, types map[string]sch
 			return nil, fault("set", name, err)
 		}
 		if def.Index(name) < 0 {
-			own := slices.IndexFunc(def.Columns, func(c schema.Column) bool { return c.Name == schema.ExtraColumn || c.Name == schema.SourceColumn })
+			own := len(def.Columns)
+			for own > 0 && slices.Contains([]string{schema.ExtraColumn, schema.SourceColumn}, def.Columns[own-1].Name) {
+				own--
+			}
 			def.Columns = slices.Insert(def.Columns, own, schema.Column{Name: name})
 		}
 		c := &def.Columns[def.Index(name)]

@@ -217,8 +217,11 @@ func (r *round) findTargets(ctx context.Context, files []*lake.File, first int, 
 		relation := r.to.Relation(files, lake.RelationOptions{Positions: true})
 		return fmt.Sprintf("SELECT * FROM %s %s JOIN touched USING (%s) WHERE %s", r.to.keyed(relation, more...), join, r.keys(), times.hold("micros"))
 	}
-	anyValue := list(len(r.values), " OR ", func(i int) string { return fmt.Sprintf("value%d IS NOT NULL", i+1) })
-	return r.create(ctx, "targets", rows(files, "SEMI")+" UNION ALL "+rows(files[:first], "ANTI")+" AND ("+anyValue+")")
+	return r.create(ctx, "targets", rows(files, "SEMI")+" UNION ALL "+rows(files[:first], "ANTI")+" AND "+r.anyValue(""))
+}
+
+func (r *round) anyValue(qualifier string) string {
+	return "(" + list(len(r.values), " OR ", func(i int) string { return fmt.Sprintf("%svalue%d IS NOT NULL", qualifier, i+1) }) + ")"
 }
 
 // breakTies makes the table beaten, of the targets that share their key and time with one that comes before them: by
@@ -265,6 +268,9 @@ func (r *round) selectEdits(affected spans) string {
 		return fmt.Sprintf("%s: winner.value%d", engine.Ident(r.values[i].column.Name), i+1)
 	})
 	differs := list(n, " OR ", func(i int) string { return fmt.Sprintf("target.value%d IS DISTINCT FROM winner.value%[1]d", i+1) })
-	return fmt.Sprintf("SELECT %s, %s FROM targets target LEFT JOIN (%s) winner USING (%[1]s) WHERE %[4]s AND (%[5]s)",
-		address, named, winners, affected.hold("target.micros"), differs)
+	open := affected.hold("target.micros")
+	if expired := r.from.ExpiredBefore(); !expired.IsZero() { // the row that set an earlier target may be gone
+		open += fmt.Sprintf(" AND NOT (target.micros < %d AND %s)", expired.UnixMicro(), r.anyValue("target."))
+	}
+	return fmt.Sprintf("SELECT %s, %s FROM targets target LEFT JOIN (%s) winner USING (%[1]s) WHERE %[4]s AND (%[5]s)", address, named, winners, open, differs)
 }

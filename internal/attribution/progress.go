@@ -121,7 +121,8 @@ func (s seen) changes(t *lake.Table) (c changes) {
 		}
 	}
 	for partition, mark := range missing {
-		if mark != 0 {
+		// Rows that retention has dropped were right while they lasted, and what they have set stays.
+		if mark != 0 && t.Def.Partition.Start(partition+1).After(t.ExpiredBefore()) {
 			c.unknown = append(c.unknown, partition)
 		}
 	}

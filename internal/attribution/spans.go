@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"tarn/internal/lake"
+	"tarn/internal/schema"
 )
 
 // span is the times from first to last, both included, in microseconds.
@@ -23,6 +25,9 @@ func (c changes) times(s side) (all spans) {
 		all = append(all, span{int64(binary.LittleEndian.Uint64(stats.Low)), int64(binary.LittleEndian.Uint64(stats.High))})
 	}
 	for _, partition := range c.unknown {
+		if s.Def.Partition == schema.Unpartitioned {
+			return spans{{math.MinInt64 / 4, math.MaxInt64 / 4}}
+		}
 		all = append(all, span{s.Def.Partition.Start(partition).UnixMicro(), s.Def.Partition.Start(partition+1).UnixMicro() - 1})
 	}
 	return all.widened(0, 0)

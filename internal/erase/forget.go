@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"tarn/internal/attribution"
 	"tarn/internal/derive"
 	"tarn/internal/lake"
 	"tarn/internal/privacy"
@@ -208,7 +209,20 @@ func (f *forgetting) round(ctx context.Context, tables []*lake.Table) (changed b
 		f.report.count(tally)
 		f.report.KeptSketches, changed = f.report.KeptSketches+sketches, changed || rewritten || sketches > 0
 	}
-	return changed, nil
+	return f.unattribute(ctx, tables) || changed, nil
+}
+
+// unattribute takes back what their rows have set in others' rows, and reports whether there was any.
+func (f *forgetting) unattribute(ctx context.Context, tables []*lake.Table) bool {
+	var names []string
+	for _, t := range tables {
+		names = append(names, t.Name)
+	}
+	outcomes, err := attribution.New(f.Lake, f.Engine).Run(ctx, names...)
+	if err != nil {
+		f.leave("values that their rows have set, until this is mended: " + err.Error())
+	}
+	return slices.ContainsFunc(outcomes, func(o attribution.Outcome) bool { return o.Amended > 0 })
 }
 
 func (f *forgetting) scrubKept(ctx context.Context, kept *lake.Table, dryRun bool) (int64, error) {

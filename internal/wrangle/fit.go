@@ -14,7 +14,7 @@ import (
 // Tarn's own columns have fixed ids. Every file can then hold _extra, while a table shows it only once it is used.
 var (
 	sourceColumn = schema.Column{ID: 1, Name: schema.SourceColumn, Type: schema.Text}
-	extraColumn  = schema.Column{ID: 2, Name: schema.ExtraColumn, Type: schema.JSON}
+	extraColumn  = schema.Column{ID: schema.ExtraColumnID, Name: schema.ExtraColumn, Type: schema.JSON}
 )
 
 // Target is the table that rows are fitted to.
@@ -121,7 +121,7 @@ func (l *Layout) placeSlots() {
 		}
 	}
 	for i, c := range def.Columns {
-		if c.Spelling == "" && !def.Declared.Derives(c.Name) { // it was declared before it had values
+		if c.Spelling == "" && !def.Declared.Fills(c.Name) { // it was declared before it had values
 			def.Columns[i].Spelling = owners[c.Name]
 		}
 		owners[c.Name] = def.Columns[i].Spelling
@@ -132,7 +132,7 @@ func (l *Layout) placeSlots() {
 		if s.seen == 0 || s.seen == isNull && parents[s.spelling] { // an object that is sometimes null
 			continue
 		}
-		if def.Declared.Derives(s.name) {
+		if def.Declared.Fills(s.name) {
 			continue
 		}
 		name, spelling := s.name, owners[s.name]
