@@ -6,6 +6,7 @@ import (
 
 	"tarn/internal/jobs"
 	"tarn/internal/query"
+	"tarn/internal/state"
 )
 
 // duties are what features have registered with addDuty.
@@ -14,18 +15,25 @@ var duties []func(*Node) jobs.Duty
 // addDuty gives every node with the jobs role a duty. A feature calls it from an init function.
 func addDuty(duty func(*Node) jobs.Duty) { duties = append(duties, duty) }
 
-func (n *Node) startJobs() ([]task, error) {
-	n.upkeep = jobs.New(n.lake, n.engine)
-	n.upkeep.When("sources", n.anySourceDue, n.pollDue)
-	n.upkeep.Every("results", time.Hour, func(context.Context) error {
+// scheduler has all of Tarn's own work, and does nothing until it is run.
+func (n *Node) scheduler() *jobs.Scheduler {
+	s := jobs.New(n.lake, n.engine)
+	s.When("sources", n.anySourceDue, n.pollDue)
+	s.Every("results", time.Hour, func(context.Context) error {
 		query.ExpireResults(n.lake, time.Now())
 		return nil
 	})
 	for _, duty := range duties {
-		n.upkeep.Add(duty(n))
+		s.Add(duty(n))
 	}
+	return s
+}
+
+func (n *Node) startJobs() ([]task, error) {
+	n.upkeep = n.scheduler()
 	n.upkeep.Busy = func() bool { return n.pipeline != nil && n.pipeline.live.Behind() }
-	offer := n.offer(n.settings.Jobs, n.Has(CollectRole) || n.Has(IngestRole))
+	// With SQLite, whatever ingests is on this machine.
+	offer := n.offer(n.settings.Jobs, n.Has(CollectRole) || n.Has(IngestRole) || n.lake.DB().Kind == state.SQLite)
 	offer.Alert = n.alertOfJob
 	return []task{func(ctx context.Context) { n.upkeep.Run(ctx, offer) }}, nil
 }

@@ -112,8 +112,17 @@ func (a *App) ownJobs(ctx context.Context, name string) (own []JobSummary, err e
 	duties, dutiesErr := a.lake.DB().Duties(ctx)
 	nodes, nodesErr := member.Alive(ctx, a.lake)
 	tables, tablesErr := a.lake.Tables(ctx)
+	duties = slices.DeleteFunc(duties, func(d state.Duty) bool {
+		return d.Table != "" && !slices.Contains(tables, d.Table) || schema.IsProbe(d.Table) && d.Error == ""
+	})
+	for _, kind := range (&Node{App: a}).scheduler().Names() {
+		if a.lake.DB() != nil && !slices.ContainsFunc(duties, func(d state.Duty) bool { return d.Name == kind }) {
+			duties = append(duties, state.Duty{Name: kind})
+		}
+	}
+	slices.SortStableFunc(duties, func(a, b state.Duty) int { return cmp.Compare(a.Name, b.Name) })
 	for _, d := range duties {
-		if name != "" && d.Name != name || d.Table != "" && !slices.Contains(tables, d.Table) || schema.IsProbe(d.Table) && d.Error == "" {
+		if name != "" && d.Name != name {
 			continue
 		}
 		s := JobSummary{

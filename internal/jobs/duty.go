@@ -33,3 +33,11 @@ func (l Last) Behind(t *lake.Table) bool { return l.Snapshot != t.SnapshotID }
 
 // Add adds a duty, before Run.
 func (s *Scheduler) Add(d Duty) { s.duties = append(s.duties, &duty{Duty: d}) }
+
+// Names lists the kinds of work that the scheduler has.
+func (s *Scheduler) Names() (names []string) {
+	for _, d := range s.duties {
+		names = append(names, d.Name)
+	}
+	return names
+}

@@ -64,6 +64,9 @@ func (s *Scheduler) startQueue(ctx context.Context, node state.Node, runner *flo
 	if err := s.migrate(ctx, logger); err != nil {
 		return nil, err
 	}
+	if err := s.dropOrphans(ctx); err != nil {
+		return nil, err
+	}
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[target]) error {
 		if s.duty(job.Args.Duty).Heavy || job.Args.Table == "" { // the others are over before anybody looks

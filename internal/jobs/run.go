@@ -13,7 +13,6 @@ import (
 
 	"tarn/internal/jobs/flow"
 	"tarn/internal/jobs/member"
-	"tarn/internal/schema"
 	"tarn/internal/state"
 )
 
@@ -35,9 +34,6 @@ func (s *Scheduler) Run(ctx context.Context, offer Offer) {
 	var runner *flow.Runner
 	s.When("alerts", func(context.Context) (bool, error) { return runner.HasAlerts(), nil },
 		func(ctx context.Context) error { return runner.Alert(ctx, offer.Alert) })
-	s.Every("history", time.Hour, func(ctx context.Context) error {
-		return errors.Join(s.dropOrphans(ctx), s.lake.DB().ForgetRunLogs(ctx, time.Now().Add(-schema.JobLogAge)))
-	})
 	offer.Node.Server = true
 	for wait := tick; ctx.Err() == nil; wait = min(2*wait, 30*tick) {
 		m, life, err := member.Join(ctx, s.lake, offer.Node)

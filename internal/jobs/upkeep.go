@@ -24,6 +24,10 @@ func (s *Scheduler) addUpkeep() {
 
 	s.Add(Duty{Name: "compact", Every: 3 * time.Second, Heavy: true, Wanted: s.compactor.wanted, Work: s.compactor.step})
 
+	s.Every("history", time.Hour, func(ctx context.Context) error {
+		return s.lake.DB().ForgetRunLogs(ctx, time.Now().Add(-schema.JobLogAge))
+	})
+
 	s.duties = append(s.duties, &duty{Duty: Duty{Name: "sweep", Every: time.Minute}, run: func(ctx context.Context, now time.Time) error {
 		_, err := s.lake.Sweep(ctx, now)
 		return err

@@ -92,6 +92,17 @@ func (c *Claim) logf(format string, args ...any) {
 	c.log.line(c.job.clock(c.runner.board.Now()) + " tarn: " + fmt.Sprintf(format, args...))
 }
 
+// announce logs the start of an attempt.
+func (c *Claim) announce() {
+	if c.takenOver {
+		c.why = "the node that had it has died"
+	}
+	if c.why != "" {
+		c.logf("running again: %s", c.why)
+	}
+	c.logf("attempt %d on %s (process %d)", c.run.Attempts, c.runner.node.Host, c.runner.node.PID)
+}
+
 func (c *Claim) work(node context.Context) {
 	ctx, cancel := context.WithTimeoutCause(c.ended, c.job.timeout, fmt.Errorf("timed out after %s", c.job.timeout))
 	defer cancel()
@@ -145,17 +156,11 @@ func (c *Claim) attempt(ctx context.Context) (_ *state.Success, err error) {
 		}
 		c.why = "the rows that it read have changed"
 		begin(&c.run, r.board.Now())
+		c.announce()
 		if err := c.save(ctx, func(stored *state.Run) { begin(stored, c.run.Started) }); err != nil {
 			return nil, err
 		}
 	}
-	if c.takenOver {
-		c.why = "the node that had it has died"
-	}
-	if c.why != "" {
-		c.logf("running again: %s", c.why)
-	}
-	c.logf("attempt %d on %s (process %d)", c.run.Attempts, r.node.Host, r.node.PID)
 	success := &state.Success{Token: c.Token, Recipe: c.job.recipe, Jobs: c.jobs}
 	if err := c.perform(ctx, success); err != nil {
 		return nil, err
@@ -174,7 +179,7 @@ func (c *Claim) attempt(ctx context.Context) (_ *state.Success, err error) {
 	return success, nil
 }
 
-// measure reads a cell's inputs as they are now, but for those whose files are known.
+// measure reads a cell's inputs as they are now, but for known ones whose files are the same or have expired.
 func measure(ctx context.Context, env Env, eng *engine.Engine, c *cell, known map[string]state.TableRead) (map[string]state.TableRead, error) {
 	defer env.Lake.Lease()()
 	reads := map[string]state.TableRead{}
@@ -184,7 +189,7 @@ func measure(ctx context.Context, env Env, eng *engine.Engine, c *cell, known ma
 			return nil, err
 		}
 		read := state.TableRead{Files: (&table{Table: t}).mark(in.span)}
-		if old, ok := known[in.table]; ok && old.Files == read.Files {
+		if old, ok := known[in.table]; ok && (old.Files == read.Files || in.span.Start.Before(t.ExpiredBefore())) {
 			read = old
 		} else if read.Rows, err = hashRows(ctx, eng, t, in.span, c.job.columnsOf(in.table)); err != nil {
 			return nil, fmt.Errorf("read %s: %w", in.table, err)

@@ -77,6 +77,9 @@ type plan struct {
 	// changed, if set, tells at once whether a check would find other rows.
 	changed func(*cell) (changed, known bool)
 
+	// abandoned are the tokens of runs that a living node does not work on.
+	abandoned map[string]bool
+
 	cells map[*job]map[int64]*cell
 	feeds map[string][]Feed
 }
@@ -131,7 +134,7 @@ func (p *plan) judge(j *job, i calendar.Interval) *cell {
 	}
 	c := &cell{job: j, Interval: i, record: p.run(j, i.Start)}
 	p.cells[j][i.Start.Unix()] = c
-	if c.record.Active() {
+	if c.record.Active() && !p.abandoned[c.record.Token] {
 		if _, c.active = p.node(c.record.Node); c.active {
 			return c
 		}

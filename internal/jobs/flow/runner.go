@@ -2,7 +2,6 @@ package flow
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
@@ -43,6 +42,8 @@ type Runner struct {
 	// due is what is left of the plan, and turns says when each job last started a run here.
 	due   map[*job][]*cell
 	turns map[string]time.Time
+	// unsure has the tokens of claims that gave an error, and may have been stored all the same.
+	unsure map[string]bool
 
 	mu     sync.Mutex
 	claims map[string]*Claim
@@ -62,7 +63,7 @@ func (p pace) allows() bool { return time.Since(p.ended) >= p.took*planningShare
 func NewRunner(env Env, node state.Node) *Runner {
 	return &Runner{
 		board: newBoard(env), node: node, engines: engines{scratch: env.Lake.ScratchDir()}, wake: make(chan struct{}, 1),
-		turns: map[string]time.Time{}, claims: map[string]*Claim{},
+		turns: map[string]time.Time{}, claims: map[string]*Claim{}, unsure: map[string]bool{},
 	}
 }
 
@@ -129,6 +130,7 @@ func (r *Runner) makePlan(ctx context.Context) error {
 	}
 	r.unreviewed = r.unreviewed || moved
 	p := r.board.newPlan(ctx)
+	p.abandoned = r.unsure
 	thorough := r.unreviewed && r.reviewed.allows()
 	if p.backfill = r.backfill; p.backfill != nil {
 		p.backfill.judge(p)
@@ -158,72 +160,6 @@ func (r *Runner) used() (sum Resources) {
 		sum = sum.plus(c.job.takes(r.node))
 	}
 	return sum
-}
-
-var (
-	errOutdated = errors.New("the plan is out of date")
-	errKilled   = errors.New("killed by `tarn job kill`")
-	errRevoked  = errors.New("the run has passed to another node, or its job has changed")
-	errDied     = errors.New("its node died")
-)
-
-// extraLives is how many attempts beyond its retries an interval gets when nodes die, which is seldom its fault.
-const extraLives = 3
-
-// claim succeeds only if the job and the interval's record are as the plan saw them. So of all nodes, one does.
-func (r *Runner) claim(ctx context.Context, c *cell, start func(*Claim) error) error {
-	now := r.board.Now()
-	claim := &Claim{cell: c, runner: r, takenOver: c.is(state.Running)}
-	next := state.Run{JobID: c.job.ID, Start: c.Start, End: c.End}
-	if c.record != nil {
-		next = *c.record
-	}
-	if !claim.takenOver && !c.is(state.Retrying) || r.backfill.repeats(c) {
-		next.Attempts = 0
-	}
-	switch next.Token, next.Node = rand.Text(), r.node.ID; {
-	case claim.takenOver && next.Kill && !r.backfill.repeats(c):
-		next.State, next.Error, next.Finished = state.Killed, errKilled.Error(), now
-	case claim.takenOver && next.Attempts > r.retries(c.job)+extraLives:
-		next.State, next.Error, next.Finished, next.Tried = state.Failed, errDied.Error(), now, c.tried
-	case c.want == check:
-		next.State = state.Checking
-	default:
-		begin(&next, now)
-	}
-	next.Kill = false
-	err := r.board.Lake.DB().ChangeJobs(ctx, func(change *state.JobChange) error {
-		j, err := change.Job(ctx, c.job.name)
-		if err != nil {
-			return err
-		}
-		stored, err := change.Run(ctx, c.job.ID, c.Start)
-		if err != nil {
-			return err
-		}
-		if j == nil || j.Revision != c.job.Revision || (stored == nil) != (c.record == nil) || stored != nil && stored.Revision != c.record.Revision {
-			return errOutdated
-		}
-		return change.SaveRun(ctx, &next)
-	})
-	if err != nil || !next.Active() {
-		return err
-	}
-	claim.Token, claim.run, claim.revision, r.turns[c.job.ID] = next.Token, next, next.Revision, time.Now()
-	claim.ended, claim.end = context.WithCancelCause(context.Background())
-	r.mu.Lock()
-	r.claims[claim.Token] = claim
-	r.mu.Unlock()
-	if err := start(claim); err != nil {
-		claim.end(errStopped)
-		r.Work(ctx, claim.Token) // which hands it back
-		return err
-	}
-	return nil
-}
-
-func begin(r *state.Run, now time.Time) {
-	r.State, r.Started, r.Finished, r.RetryAt, r.Attempts = state.Running, now, time.Time{}, time.Time{}, r.Attempts+1
 }
 
 // retries are by default none in a backfill, where somebody watches.
