@@ -1,6 +1,7 @@
 package rollup
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -31,22 +32,39 @@ func Refresh(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string
 	return errors.Join(problems...)
 }
 
-// Lag is how many rows Refresh would read from a table, and whether it has work at all.
-func Lag(ctx context.Context, l *lake.Lake, table string) (rows int64, behind bool, err error) {
+// Behind reports whether Refresh has work to do.
+func Behind(ctx context.Context, l *lake.Lake, table string) (bool, error) {
 	names, err := namesOf(ctx, l, table)
 	for _, name := range names {
-		r, err := find(ctx, l, name)
-		if err != nil {
-			return 0, false, err
-		}
-		if r == nil || r.misfit != nil {
-			continue
-		}
-		for _, step := range r.steps() {
-			rows, behind = rows+liveRows(step.rows.uncovered), true
+		if r, err := find(ctx, l, name); err != nil || r != nil && (r.misfit != nil || len(r.steps()) > 0) {
+			return true, nil // Refresh reports the error, and goes on with the others
 		}
 	}
-	return rows, behind, err
+	return false, err
+}
+
+// Build makes a rollup that somebody has asked for, and fills it. If that fails, a new one is removed.
+func Build(ctx context.Context, l *lake.Lake, eng *engine.Engine, d Definition) (Rollup, error) {
+	defer l.Lease()()
+	before, err := namesOf(ctx, l, d.Table)
+	if err != nil {
+		return Rollup{}, err
+	}
+	created, err := Create(ctx, l, d, false)
+	if err != nil {
+		return Rollup{}, err
+	}
+	if err := refresh(ctx, l, eng, created.Name); err != nil {
+		if !slices.Contains(before, created.Name) {
+			err = errors.Join(err, l.Drop(context.WithoutCancel(ctx), created.Name))
+		}
+		return Rollup{}, err
+	}
+	r, err := find(ctx, l, created.Name)
+	if r == nil {
+		return Rollup{}, cmp.Or(err, errGone)
+	}
+	return r.describe(), nil
 }
 
 // step brings one month in step.

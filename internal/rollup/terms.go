@@ -76,11 +76,15 @@ func (m measure) wellFormed() bool {
 	return shape == "x"
 }
 
+func errNoMeasure(text string) error {
+	return fmt.Errorf("%q is no measure: use sum, count, avg, min or max of a column, or of arithmetic on columns with each step in parentheses, such as (a-b)*c", text)
+}
+
 // typeIn is the type in which the measure is stored.
 func (m measure) typeIn(def *schema.Table) (schema.Type, error) {
 	function, names := m.function(), m.columns()
 	if !m.wellFormed() || function != "sum" && function != "count" && function != "min" && function != "max" {
-		return 0, fmt.Errorf("%q is no measure: use sum, count, avg, min or max of a column, or of arithmetic on columns such as (a-b)*c", m)
+		return 0, errNoMeasure(string(m))
 	}
 	result := schema.Long
 	if strings.Contains(m.term(), "/") {
