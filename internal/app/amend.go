@@ -60,6 +60,7 @@ func (a *App) Delete(ctx context.Context, d Deletion) (Deleted, error) {
 	if err := derive.RefreshSketches(ctx, a.lake, a.engine, t.Name); err != nil {
 		slog.Warn("the sketches are behind, so audiences will scan until the next load", "error", err)
 	}
+	a.refreshRollups(ctx, t.Name)
 	return Deleted{Table: t.Name, Deleted: result.Rows, Rows: t.Rows()}, nil
 }
 

@@ -76,6 +76,7 @@ func (a *App) retain(ctx context.Context, table string, now time.Time) (layout.E
 // afterRows does for a command what a server's upkeep would soon do to new rows, and says what the user should know.
 func (a *App) afterRows(ctx context.Context, table string) (notes []string) {
 	dropped, err := a.retain(ctx, table, time.Now())
+	a.refreshRollups(ctx, table)
 	if dropped.Due() {
 		notes = append(notes, "dropped "+dropped.String())
 	}

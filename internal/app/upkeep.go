@@ -25,6 +25,7 @@ func (a *App) Compact(ctx context.Context, name string) (Compacted, error) {
 		return Compacted{}, err
 	}
 	a.refreshAfter(ctx, before.Name) // a change between days and months voids derived data
+	a.refreshRollups(ctx, before.Name)
 	after, err := a.lake.Table(ctx, name)
 	if err != nil {
 		return Compacted{}, err

@@ -44,6 +44,7 @@ type commands struct {
 	Load        loadCommand        `cmd:"" help:"Load JSON, CSV or Parquet files into a table."`
 	Apply       applyCommand       `cmd:"" help:"Check a file of definitions, show what changes, and store them."`
 	SQL         sqlCommand         `cmd:"" name:"sql" help:"Run one SELECT."`
+	Rollup      rollupCommand      `cmd:"" help:"List, build and drop the summaries that make SQL fast."`
 	Audience    audienceCommand    `cmd:"" help:"Count the users who did something."`
 	Sketch      sketchCommand      `cmd:"" help:"Backfill, import, export and keep sketches."`
 	Table       tableCommand       `cmd:"" help:"List, describe, roll back and drop tables."`
