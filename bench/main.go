@@ -35,6 +35,7 @@ var suites = []suite{
 	{"apps", appsSuite},
 	{"accuracy", accuracySuite},
 	{"sql", sqlSuite},
+	{"profile", profileSuite},
 	{"memory", memorySuite},
 	{"growth", growthSuite},
 	{"collect", collectSuite},
