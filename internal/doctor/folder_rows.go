@@ -58,7 +58,7 @@ func (d *dataset) checkDays() {
 		}
 	}
 	if best := slices.MinFunc(ways[:], func(a, b strays) int { return cmp.Compare(a.rows, b.rows) }); best.rows > 0 {
-		d.found(WrongPartition, "%d of the %s read (%s), in %s, have a %s that is not their folder's date in %s, so a filter on both misses them: %s",
+		d.found(WrongPartition, "%d of the %s read (%s), in %s, have a time (%s) outside their folder's date in %s, so a filter on both misses them: %s",
 			best.rows, count(rows, "row"), profile.Percent(float64(best.rows)/float64(rows)), count(best.files, "file"), d.timeColumn(), d.zone, best.example)
 	}
 }

@@ -88,6 +88,9 @@ func (s *Server) newRoutes() map[string]route {
 		"/api/audience/verify":  {fasthttp.MethodPost, admin, app.QueryRole, api},
 		"/api/tables":           {fasthttp.MethodGet, allApps, app.QueryRole, api},
 		tableRoute:              {fasthttp.MethodGet, allApps, app.QueryRole, api},
+		profileRoute:            {fasthttp.MethodGet, allApps, app.QueryRole, api},
+		adviceRoute:             {fasthttp.MethodGet, allApps, app.QueryRole, api},
+		doctorRoute:             {fasthttp.MethodGet, allApps, app.QueryRole, api},
 		"/api/tail":             {fasthttp.MethodGet, anyReader, app.QueryRole, s.tail},
 	}
 }
@@ -96,8 +99,8 @@ const tableRoute = "/api/tables/{table}"
 
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	name := string(ctx.Path())
-	if table, ok := strings.CutPrefix(name, "/api/tables/"); ok && table != "" && !strings.Contains(table, "/") {
-		name = tableRoute
+	if rest, ok := strings.CutPrefix(name, "/api/tables/"); ok && rest != "" {
+		name = tableRoute + rest[strings.IndexByte(rest+"/", '/'):]
 	}
 	r, known := s.routes[name]
 	if known && strings.HasPrefix(name, "/api/") {
