@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -43,7 +44,12 @@ func compactionSuite(b *bench) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	if run.liveLake, err = t.serve(); err != nil {
+	// A query that opens every file takes long, until they are merged.
+	config := filepath.Join(b.scratch, "patient.yaml")
+	if err := os.WriteFile(config, []byte("query: {timeout: 10m}"), 0o644); err != nil {
+		return nil, err
+	}
+	if run.liveLake, err = t.serve("--config", config); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(run.measure(), run.stop()); err != nil {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
 	"github.com/zeebo/xxh3"
 
 	"tarn/internal/columnar"
@@ -25,10 +26,19 @@ type File struct {
 	Deletes []*File
 
 	tuple  tuple
-	order  []int                 // the field ids that it is sorted by, until the file is committed
-	target string                // of a delete file, the data file's name
-	entry  iceberg.ManifestEntry // nil until the file is committed
-	stats  func() map[int]ColumnStats
+	order  []int    // the field ids that it is sorted by, until the file is committed
+	target string   // of a delete file, the data file's name
+	entry  *listing // nil until the file is committed
+	stats  func() *fileStats
+}
+
+// listing is the rest of a file's entry in a manifest. The library's own form of that takes ten times the memory.
+type listing struct {
+	location     string
+	snapshot     int64
+	fileSequence *int64
+	order        *int
+	deletes      bool
 }
 
 // ColumnStats are what a manifest says about one column of a file.
@@ -40,7 +50,7 @@ type ColumnStats struct {
 
 // Stats describes a column by its field id. A file that lacks the column has only nulls in it.
 func (f *File) Stats(id int) ColumnStats {
-	if stats, ok := f.stats()[id]; ok {
+	if stats, ok := f.stats().find(id); ok {
 		return stats
 	}
 	return ColumnStats{Nulls: f.Rows}
@@ -56,7 +66,7 @@ func (f *File) LiveRows() int64 {
 }
 
 func (f *File) isDelete() bool {
-	return f.target != "" || f.entry != nil && f.entry.DataFile().ContentType() != iceberg.EntryContentData
+	return f.target != "" || f.entry != nil && f.entry.deletes
 }
 
 // Origin says which commits a file's rows came from, so that derived data can tell whether it covers them.
@@ -106,17 +116,14 @@ func committedFile(entry iceberg.ManifestEntry, spec *iceberg.PartitionSpec, fie
 	data := entry.DataFile()
 	f := &File{
 		Name: nameAt(data.FilePath()), Rows: data.Count(), Bytes: data.FileSizeBytes(),
-		Sequence: entry.SequenceNum(), entry: entry, tuple: readTuple(spec, fields, data.Partition()),
+		Sequence: entry.SequenceNum(), tuple: readTuple(spec, fields, data.Partition()),
+		stats: sync.OnceValue(func() *fileStats { return listedStats(data) }),
+		entry: &listing{
+			location: data.FilePath(), snapshot: entry.SnapshotID(), deletes: data.ContentType() != iceberg.EntryContentData,
+			fileSequence: cloned(entry.FileSequenceNum()), order: cloned(data.SortOrderID()),
+		},
 	}
 	f.Partition = f.tuple.partition(f.tuple.grain())
-	f.stats = sync.OnceValue(func() map[int]ColumnStats {
-		nulls, nans, lows, highs := data.NullValueCounts(), data.NaNValueCounts(), data.LowerBoundValues(), data.UpperBoundValues()
-		stats := map[int]ColumnStats{}
-		for id, size := range data.ColumnSizes() {
-			stats[id] = ColumnStats{Nulls: nulls[id], NaNs: nans[id], Bytes: size, Low: lows[id], High: highs[id]}
-		}
-		return stats
-	})
 	if data.ContentType() == iceberg.EntryContentPosDeletes {
 		// The library's version 2 manifests have no referenced_data_file, and equal bounds say the same.
 		if paths := f.Stats(deletedPathID); bytes.Equal(paths.Low, paths.High) {
@@ -124,6 +131,14 @@ func committedFile(entry iceberg.ManifestEntry, spec *iceberg.PartitionSpec, fie
 		}
 	}
 	return f
+}
+
+// cloned keeps a field from holding its whole entry in memory.
+func cloned[T any](field *T) *T {
+	if field == nil {
+		return nil
+	}
+	return new(*field)
 }
 
 func writtenStats(s columnar.Stats) ColumnStats {
@@ -135,9 +150,10 @@ func writtenStats(s columnar.Stats) ColumnStats {
 }
 
 // dataFile is the file as a manifest lists it.
-func (l *Lake) dataFile(f *File, spec iceberg.PartitionSpec, order int) (iceberg.DataFile, error) {
-	if f.entry != nil {
-		return f.entry.DataFile(), nil
+func (l *Lake) dataFile(f *File, spec iceberg.PartitionSpec, metadata table.Metadata) (iceberg.DataFile, error) {
+	entry := f.entry
+	if entry == nil {
+		entry = &listing{location: l.location(f.Name), order: new(findOrder(metadata, f.order))}
 	}
 	content, partition := iceberg.EntryContentData, map[int]any{}
 	if f.isDelete() {
@@ -146,16 +162,17 @@ func (l *Lake) dataFile(f *File, spec iceberg.PartitionSpec, order int) (iceberg
 	for i, field := range spec.Fields() {
 		partition[field.FieldID] = f.tuple.values[i]
 	}
-	b, err := iceberg.NewDataFileBuilder(spec, content, l.location(f.Name), iceberg.ParquetFile, partition, nil, nil, f.Rows, f.Bytes)
+	b, err := iceberg.NewDataFileBuilder(spec, content, entry.location, iceberg.ParquetFile, partition, nil, nil, f.Rows, f.Bytes)
 	if err != nil {
 		return nil, err
 	}
-	if !f.isDelete() {
-		b.SortOrderID(order)
+	if !f.isDelete() && entry.order != nil {
+		b.SortOrderID(*entry.order)
 	}
 	sizes, values, nulls, nans := map[int]int64{}, map[int]int64{}, map[int]int64{}, map[int]int64{}
 	lows, highs := map[int][]byte{}, map[int][]byte{}
-	for id, s := range f.stats() {
+	for _, c := range f.stats().columns {
+		id, s := int(c.id), f.stats().unpack(c)
 		sizes[id], values[id], nulls[id], nans[id] = s.Bytes, f.Rows, s.Nulls, s.NaNs
 		if s.Low != nil {
 			lows[id], highs[id] = s.Low, s.High

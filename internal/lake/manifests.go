@@ -19,6 +19,8 @@ const (
 	fullManifest      = 1000
 	maxSmallManifests = 8
 	longestManifest   = 2 * fullManifest
+	// manyFiles is from where statistics are packed as they are read, and not at their first use, to bound the memory.
+	manyFiles = 10_000
 )
 
 // manifest is a manifest file and its live entries. Snapshots share it.
@@ -52,13 +54,21 @@ func (t *Table) readManifests(listLocation string, other *Table) ([]*manifest, e
 			known[m.FilePath()] = m
 		}
 	}
+	var files int
+	for _, file := range list {
+		files += int(file.AddedDataFiles() + file.ExistingDataFiles())
+	}
 	manifests := make([]*manifest, len(list))
 	var readers errgroup.Group
 	readers.SetLimit(runtime.GOMAXPROCS(0))
 	for i, file := range list {
 		if manifests[i] = known[file.FilePath()]; manifests[i] == nil {
 			readers.Go(func() (err error) {
-				manifests[i], err = t.readManifest(file)
+				if manifests[i], err = t.readManifest(file); err == nil && files > manyFiles {
+					for _, f := range manifests[i].files {
+						f.stats()
+					}
+				}
 				return err
 			})
 		}
@@ -167,7 +177,7 @@ func (w *snapshotWriter) writeManifest(content iceberg.ManifestContent, spec ice
 		return nil, err
 	}
 	for _, f := range added {
-		data, err := w.lake.dataFile(f, spec, findOrder(w.metadata, f.order))
+		data, err := w.lake.dataFile(f, spec, w.metadata)
 		if err != nil {
 			return nil, err
 		}
@@ -184,7 +194,11 @@ func (w *snapshotWriter) writeManifest(content iceberg.ManifestContent, spec ice
 		if removed[f.Name] {
 			record = m.Delete
 		}
-		if err := record(f.entry); err != nil {
+		data, err := w.lake.dataFile(f, spec, w.metadata)
+		if err != nil {
+			return nil, err
+		}
+		if err := record(iceberg.NewManifestEntry(iceberg.EntryStatusEXISTING, &f.entry.snapshot, &f.Sequence, f.entry.fileSequence, data)); err != nil {
 			return nil, err
 		}
 	}

@@ -130,7 +130,7 @@ func (t *Table) misplaced() func(*File) bool {
 	// A file that names no order is from before layouts could be chosen.
 	byRoles := serves(orderIDs(&schema.Table{Columns: t.Def.Columns, Sort: t.Def.Roles.Order()}))
 	return func(f *File) bool {
-		order := f.entry.DataFile().SortOrderID()
+		order := f.entry.order
 		return !slices.Equal(f.tuple.fields, fields) || order == nil && !byRoles || order != nil && !sorted[*order]
 	}
 }

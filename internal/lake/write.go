@@ -57,7 +57,8 @@ func (w *FileWriter) Close() (*File, error) {
 		stats[w.columns[i].ID] = writtenStats(s)
 	}
 	file := w.file
-	file.Rows, file.Bytes, file.stats = summary.Rows, summary.Bytes, func() map[int]ColumnStats { return stats }
+	file.Rows, file.Bytes = summary.Rows, summary.Bytes
+	file.setStats(stats)
 	return &file, nil
 }
 
@@ -100,7 +101,7 @@ func (t *Table) writeDeletes(target *File, positions []int64, origin Origin) (*F
 	}
 	location := []byte(t.lake.location(target.Name))
 	if target.entry != nil {
-		location = []byte(target.entry.DataFile().FilePath())
+		location = []byte(target.entry.location)
 	}
 	batch := columnar.NewBatch(deletesDef.Columns)
 	batch.Grow(len(positions))
@@ -118,6 +119,8 @@ func (t *Table) writeDeletes(target *File, positions []int64, origin Origin) (*F
 	}
 	f.target, f.Partition = target.Name, target.Partition
 	// Other engines match deletes to their file by these bounds, so they are not cut short.
-	f.stats()[deletedPathID] = ColumnStats{Bytes: f.Stats(deletedPathID).Bytes, Low: location, High: location}
+	f.setStats(map[int]ColumnStats{
+		deletedPathID: {Bytes: f.Stats(deletedPathID).Bytes, Low: location, High: location}, deletedPositionID: f.Stats(deletedPositionID),
+	})
 	return f, nil
 }
