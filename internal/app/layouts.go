@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -12,10 +13,12 @@ import (
 
 	"tarn/internal/ingest"
 	"tarn/internal/jobs"
+	"tarn/internal/jobs/member"
 	"tarn/internal/lake"
 	"tarn/internal/layout"
 	"tarn/internal/query"
 	"tarn/internal/schema"
+	"tarn/internal/state"
 )
 
 func init() {
@@ -68,28 +71,30 @@ func (a *App) TryLayouts(ctx context.Context, request layout.TryRequest) (*layou
 func (a *App) retain(ctx context.Context, table string, now time.Time) (layout.Expiry, error) {
 	dropped, err := layout.Retain(ctx, a.lake, a.engine, table, now)
 	if dropped.Due() {
-		a.refreshAfter(ctx, table)
+		a.refreshDerived(ctx, table)
 	}
 	return dropped, err
 }
 
-// afterRows does for a command what a server's upkeep would soon do to new rows, and says what the user should know.
-func (a *App) afterRows(ctx context.Context, table string) (notes []string) {
+// dropOld is retain for a command, with what the user should know. It gives the table's state afterwards.
+func (a *App) dropOld(ctx context.Context, table string) (t *lake.Table, notes []string) {
 	dropped, err := a.retain(ctx, table, time.Now())
-	a.refreshRollups(ctx, table)
 	if dropped.Due() {
 		notes = append(notes, "dropped "+dropped.String())
 	}
-	var t *lake.Table
-	if err == nil {
-		t, err = a.lake.Find(ctx, table)
-	}
+	t, failure := a.lake.Find(ctx, table)
 	if t != nil && t.Def.Declared.RetainDays > 0 {
-		err = a.lake.Settle(ctx, t.Name) // old snapshots would keep the dropped files
+		failure = a.lake.Settle(ctx, t.Name) // old snapshots would keep the dropped files
 	}
-	if err != nil {
+	if err = cmp.Or(err, failure); err != nil {
 		notes = append(notes, "old days stay until the next load or `tarn table compact`: "+err.Error())
 	}
+	return t, notes
+}
+
+// afterRows does for a command what a server's upkeep would soon do to new rows, and says what the user should know.
+func (a *App) afterRows(ctx context.Context, table string) []string {
+	t, notes := a.dropOld(ctx, table)
 	if t != nil && layout.TinyNote(t) != "" {
 		notes = append(notes, layout.TinyNote(t))
 	}
@@ -140,33 +145,31 @@ func (a *App) planLayout(ctx context.Context, entry schema.TableEntry, def *sche
 }
 
 // followLayout brings a table's stored rows in line with a definition that has just been stored.
-func (a *App) followLayout(ctx context.Context, table string) (notes []string) {
-	dropped, err := a.retain(ctx, table, time.Now())
-	if dropped.Due() {
-		notes = append(notes, "dropped "+dropped.String())
+func (a *App) followLayout(ctx context.Context, table string) []string {
+	t, notes := a.dropOld(ctx, table)
+	if t == nil || len(t.Misplaced()) == 0 {
+		return notes
 	}
-	var t *lake.Table
-	if err == nil {
-		t, err = a.lake.Table(ctx, table)
+	rows := humanize.Comma(a.lake.Draft(table, t.Def, t.Misplaced()).Rows())
+	if a.hasUpkeep(ctx) {
+		return append(notes, "the server writes "+rows+" stored row(s) anew in the new layout; `tarn table show` says how far it has come")
 	}
-	if err == nil && len(t.Misplaced()) > 0 {
-		rows := humanize.Comma(a.lake.Draft(table, t.Def, t.Misplaced()).Rows())
-		if a.hasUpkeep() {
-			return append(notes, "the server writes "+rows+" stored row(s) anew in the new layout; `tarn table show` says how far it has come")
-		}
-		if err = jobs.Compact(ctx, a.lake, a.engine, table); err == nil {
-			a.refreshAfter(ctx, table) // a change between days and months voids derived data
-			notes = append(notes, "wrote "+rows+" stored row(s) anew in the new layout; their loads can no longer be undone")
-		}
+	if err := jobs.Compact(ctx, a.lake, a.engine, table); err != nil {
+		return append(notes, "the definition is stored, but old rows follow it only after `tarn table compact`: "+err.Error())
 	}
-	if err != nil {
-		notes = append(notes, "the definition is stored, but old rows follow it only after `tarn table compact`: "+err.Error())
-	}
-	return notes
+	_, more := a.dropOld(ctx, table) // days of a month that was retained as a whole
+	a.refreshDerived(ctx, table)
+	return append(append(notes, more...), "wrote "+rows+" stored row(s) anew in the new layout; their loads can no longer be undone")
 }
 
 // hasUpkeep reports whether a server looks after the lake.
-func (a *App) hasUpkeep() bool {
-	reports, err := a.reports()
-	return err == nil && slices.ContainsFunc(reports, func(r Report) bool { return slices.Contains(r.Roles, JobsRole) })
+func (a *App) hasUpkeep(ctx context.Context) bool {
+	nodes, err := member.Alive(ctx, a.lake)
+	return err == nil && slices.ContainsFunc(nodes, func(n state.Node) bool { return n.Server })
+}
+
+// refreshDerived follows rows that have gone, or a change between days and months, which voids derived data.
+func (a *App) refreshDerived(ctx context.Context, table string) {
+	a.refreshRollups(ctx, table)
+	a.refreshAfter(ctx, table)
 }

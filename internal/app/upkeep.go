@@ -24,8 +24,7 @@ func (a *App) Compact(ctx context.Context, name string) (Compacted, error) {
 	if err := jobs.Compact(ctx, a.lake, a.engine, before.Name); err != nil {
 		return Compacted{}, err
 	}
-	a.refreshAfter(ctx, before.Name) // a change between days and months voids derived data
-	a.refreshRollups(ctx, before.Name)
+	a.refreshDerived(ctx, before.Name)
 	after, err := a.lake.Table(ctx, name)
 	if err != nil {
 		return Compacted{}, err

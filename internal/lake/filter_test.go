@@ -42,9 +42,9 @@ func TestTimeRangeVisitsOnlyItsFiles(t *testing.T) {
 	table, visits := &Table{Def: numbersDef()}, map[int32]bool{}
 	at := table.Def.Columns[0]
 	for day := range int32(1000) {
-		table.Files = append(table.Files, &File{Partition: day, Rows: 1, stats: func() map[int]ColumnStats {
+		table.Files = append(table.Files, &File{Partition: day, Rows: 1, stats: func() *fileStats {
 			visits[day] = true
-			return map[int]ColumnStats{at.ID: {}}
+			return packStats(map[int]ColumnStats{at.ID: {}})
 		}})
 	}
 	week := And{Compare{at, GreaterEqual, Value{Int: 500 * schema.MicrosPerDay}}, Compare{at, LessEqual, Value{Int: 506 * schema.MicrosPerDay}}}

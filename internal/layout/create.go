@@ -25,7 +25,7 @@ func Create(ctx context.Context, l *lake.Lake, eng *engine.Engine, request query
 		}
 	}
 	var stored *Stored
-	summary, err := query.Prepare(ctx, l, eng, request, func(s *engine.Session, text string) (err error) {
+	summary, err := query.Use(ctx, l, eng, request, func(s *engine.Session, text string) (err error) {
 		stored, err = Store(ctx, l, s, text, r)
 		return err
 	})

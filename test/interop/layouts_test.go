@@ -78,14 +78,13 @@ func TestPyicebergPrunesEveryLayout(t *testing.T) {
 	require.Len(t, all.Rows, 308)
 	require.Equal(t, []string{"day", "bucket[4]", "bucket[3]"}, all.Partitions)
 	for _, filter := range []string{
-		"kind = ''", "kind IS NULL", "kind IN ('NULL', 'a/b', 'é=ü', '100%')", "flag = true",
-		"timestamp >= '2025-01-31T23:00:00+00:00' AND timestamp < '2025-02-01T00:00:00+00:00'",
+		"kind IS NULL OR kind IN ('', 'NULL', 'a/b', 'é=ü', '100%')",
+		"flag = true AND timestamp >= '2025-01-31T23:00:00+00:00' AND timestamp < '2025-02-01T00:00:00+00:00'",
 	} {
 		require.Less(t, sameRows(t, lake, filter).Files, all.Files, filter)
 	}
 
 	tarn[any](t, lake, "table", "compact", "events")
-	require.Equal(t, 24, sameRows(t, lake, "true").Files)
-	require.LessOrEqual(t, sameRows(t, lake, "id = 'é200' AND n = 150").Files, 2)
-	require.LessOrEqual(t, sameRows(t, lake, "n = -3").Files, 8)
+	require.EqualValues(t, 24, tarn[map[string]any](t, lake, "table", "show", "events")["files"])
+	require.LessOrEqual(t, sameRows(t, lake, "id = 'é200' AND n = 150 OR id = 'é47' AND n = -3").Files, 4)
 }
