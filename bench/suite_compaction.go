@@ -19,7 +19,7 @@ import (
 const (
 	// Hours times buckets make just over 50,000 files.
 	scatteredDays, scatteredBuckets = 30, 70
-	scatteredRowsPerDay             = 20_000
+	scatteredFileRows               = 10
 	// compactionPause lies between two batches of live events, which makes 1,000 events a second.
 	compactionPause    = 20 * time.Millisecond
 	compactionPatience = 10 * time.Minute
@@ -27,19 +27,19 @@ const (
 
 // compactionSuite lets a server merge a table of tiny files while events come in and a query counts every row.
 func compactionSuite(b *bench) ([]figure, error) {
-	days := b.scaled(scatteredDays)
-	dir, err := b.fresh("lake")
+	days, buckets := b.scaled(scatteredDays), min(scatteredBuckets, 2+b.scaled(scatteredBuckets*scatteredDays))
+	run := &compactionRun{old: days * 24 * buckets * scatteredFileRows}
+	dir, err := b.copyOfKept(fmt.Sprintf("scattered-%d.lake", run.old), func(dir string) error {
+		t := &table{bench: b, name: "events", lake: dir}
+		if err := t.repartition(fmt.Sprintf("hour, bucket(%d, id)", buckets)); err != nil {
+			return err
+		}
+		return t.stream("messages", sample.Options{Rows: run.old, Days: days}, "--as", "segment", "--app-id", "shop")
+	})
 	if err != nil {
 		return nil, err
 	}
 	t := &table{bench: b, name: "events", lake: dir}
-	if err := t.repartition(fmt.Sprintf("hour, bucket(%d, id)", min(scatteredBuckets, 2+b.scaled(scatteredBuckets*scatteredDays)))); err != nil {
-		return nil, err
-	}
-	run := &compactionRun{old: days * min(scatteredRowsPerDay, b.scaled(scatteredRowsPerDay*scatteredDays))}
-	if err := t.stream("messages", sample.Options{Rows: run.old, Days: days}, "--as", "segment", "--app-id", "shop"); err != nil {
-		return nil, err
-	}
 	before, err := t.files()
 	if err != nil {
 		return nil, err
