@@ -59,7 +59,7 @@ type clicks struct {
 
 // auctionsWithIDs is like lakeOf, for a table with an id.
 func (b *bench) auctionsWithIDs(d dataset) (*table, error) {
-	lake, err := b.copyOfKept(d, "lake-with-ids", func(dir string) error {
+	lake, err := b.copyOfDataset(d, "lake-with-ids", func(dir string) error {
 		return (&table{bench: b, name: d.kind, lake: dir}).stream(d.kind, d.options, append(d.loadFlags, "--id", "id")...)
 	})
 	return &table{bench: b, name: d.kind, lake: lake}, err
