@@ -5,11 +5,13 @@ import (
 	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"tarn/internal/jobs"
 	"tarn/internal/lake"
 	"tarn/internal/query"
+	"tarn/internal/querylog"
 	"tarn/internal/rollup"
 )
 
@@ -45,6 +47,13 @@ func (a *App) Rollups(ctx context.Context, scope *query.Scope, table string) ([]
 		}
 	}
 	rollups, err := rollup.List(ctx, a.lake, table)
+	if err != nil {
+		return nil, err
+	}
+	hits, err := querylog.ReadHits(ctx, a.lake.DB())
+	for i, r := range rollups {
+		rollups[i].Hits = hits[r.Name].Count
+	}
 	return slices.DeleteFunc(rollups, func(r rollup.Rollup) bool { return !scope.Shows(r.Table) }), err
 }
 
@@ -92,7 +101,10 @@ func (a *App) buildRollups(ctx context.Context, definitions ...rollup.Definition
 
 // DropRollup removes a rollup, which changes no answer.
 func (a *App) DropRollup(ctx context.Context, name string) error {
-	return rollup.Drop(ctx, a.lake, name)
+	if err := rollup.Drop(ctx, a.lake, name); err != nil {
+		return err
+	}
+	return querylog.ForgetHits(ctx, a.lake.DB(), strings.ToLower(name))
 }
 
 // refreshRollups follows a change that has happened, so a failure only makes queries slower.

@@ -14,6 +14,7 @@ type rollupCommand struct {
 	List   rollupListCommand   `cmd:"" help:"List the rollups."`
 	Create rollupCreateCommand `cmd:"" help:"Build a rollup, and keep it until it is dropped."`
 	Drop   rollupDropCommand   `cmd:"" help:"Remove a rollup. No answer changes."`
+	Tune   rollupTuneCommand   `cmd:"" help:"Build the rollups that the logged queries need, and retire the unused."`
 }
 
 type rollupListCommand struct {
@@ -33,9 +34,9 @@ func (c *rollupListCommand) Run(ctx context.Context, g *globals) error {
 func (g *globals) printRollups(rollups []rollup.Rollup) error {
 	var rows [][]any
 	for _, r := range rollups {
-		rows = append(rows, []any{r.Name, r.String(), r.Automatic, r.Rows, r.Bytes, r.UncoveredRows})
+		rows = append(rows, []any{r.Name, r.String(), r.Automatic, r.Rows, r.Bytes, r.UncoveredRows, r.Hits})
 	}
-	return g.print(rollups, []string{"name", "definition", "automatic", "rows", "bytes", "uncovered_rows"}, rows...)
+	return g.print(rollups, []string{"name", "definition", "automatic", "rows", "bytes", "uncovered_rows", "hits"}, rows...)
 }
 
 type rollupCreateCommand struct {

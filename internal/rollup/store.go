@@ -35,6 +35,8 @@ type Rollup struct {
 	Bytes     int64     `json:"bytes"`
 	// UncoveredRows are the table's rows that a query must still scan.
 	UncoveredRows int64 `json:"uncovered_rows"`
+	// Hits counts the answers that came from it. The query log has them, so this package leaves it 0.
+	Hits int64 `json:"hits"`
 }
 
 // stored is one state of a rollup, beside one of its source.
