@@ -34,6 +34,7 @@ func (s *Server) newAPI() fasthttp.RequestHandler {
 		Responses: answers(jsonType, reflect.TypeFor[sqlAnswer]()),
 	}, s.sql)
 	s.registerAudiences(api, answers)
+	s.registerJobs(api)
 	s.registerProfiles(api)
 	s.registerPrivacy(api)
 	register(api, huma.Operation{Method: http.MethodGet, Path: "/api/tables", OperationID: "tables", Summary: "List the tables"}, s.tables)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"maps"
 	"net"
 	"strings"
 	"sync"
@@ -71,7 +72,7 @@ type route struct {
 
 func (s *Server) newRoutes() map[string]route {
 	api := s.newAPI()
-	return map[string]route{
+	routes := map[string]route{
 		"/healthz":              {fasthttp.MethodGet, anyone, "", func(ctx *fasthttp.RequestCtx) { ctx.SuccessString(jsonType, `{"ok":true}`) }},
 		"/readyz":               {fasthttp.MethodGet, anyone, "", s.ready},
 		"/metrics":              {fasthttp.MethodGet, wholeLake, "", s.metrics.handler},
@@ -93,6 +94,8 @@ func (s *Server) newRoutes() map[string]route {
 		doctorRoute:             {fasthttp.MethodGet, allApps, app.QueryRole, api},
 		"/api/tail":             {fasthttp.MethodGet, anyReader, app.QueryRole, s.tail},
 	}
+	maps.Copy(routes, jobRoutes(api))
+	return routes
 }
 
 const tableRoute = "/api/tables/{table}"
