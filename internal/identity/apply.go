@@ -54,14 +54,14 @@ func round(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) 
 	if links == nil {
 		return 0, l.DB().SetLinked(ctx, t.Name, next)
 	}
-	result, err := amend.Commit(ctx, l, eng, t.Name, func(now *lake.Table, s *engine.Session) (*amend.Edit, error) {
+	result, err := amend.Commit(ctx, l, eng, t.Name, func(now *lake.Table, _ *engine.Session) (*amend.Edit, error) {
 		if !Linkable(now) || epoch(now, links) != next.Epoch {
 			return nil, errRedefined
 		}
 		if revision := links.Properties[revisionProperty]; revision != now.Properties[revisionProperty] {
 			return relink(l, now, links, revision), nil
 		}
-		return link(ctx, l, s, now, links, done)
+		return link(l, now, links, done), nil
 	})
 	if err != nil {
 		return 0, fmt.Errorf("apply the links of %s: %w", t.Name, err)
@@ -72,15 +72,15 @@ func round(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) 
 	return result.Rows, l.DB().SetLinked(ctx, t.Name, next)
 }
 
-// link applies the new links to all rows, and the old links to the new rows. It is nil if that changes none.
-func link(ctx context.Context, l *lake.Lake, s *engine.Session, t, links *lake.Table, done state.Linked) (*amend.Edit, error) {
+// link applies the new links to all rows, and the old links to the new rows. It is nil if there is no row to look at.
+func link(l *lake.Lake, t, links *lake.Table, done state.Linked) *amend.Edit {
 	files, newLinks := unnamed(t), after(done.Links, links.Files)
 	fresh := after(done.Rows, files)
 	if len(newLinks) == 0 {
 		files = fresh
 	}
 	if len(files) == 0 {
-		return nil, nil
+		return nil
 	}
 	due := selectStored(l, newLinks)
 	if len(newLinks) < len(links.Files) {
@@ -89,7 +89,7 @@ func link(ctx context.Context, l *lake.Lake, s *engine.Session, t, links *lake.T
 	}
 	edit := setPersons(t, files, "JOIN", due)
 	edit.Action = lake.LinkAction
-	return edit, nil
+	return edit
 }
 
 // relink gives every row without a user id its person anew, which is its anonymous id if that has lost its link.
