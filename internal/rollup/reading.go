@@ -44,13 +44,13 @@ func (rd *reading) addMonth(month int32, files []*lake.File, split splitter) {
 	}
 	gaps = joined(gaps)
 	var spared, all int64
-	for f := range covered {
+	for f := range covered.files(r.source) {
 		all += f.Rows
 	}
 	var edges []*lake.File
 	for _, f := range files {
 		switch {
-		case !covered[f]:
+		case !covered.has(f):
 			rd.uncovered = append(rd.uncovered, f)
 		case len(gaps) > 0 && overlaps(gaps, timesIn(r.source, f)):
 			edges = append(edges, f)
@@ -71,24 +71,41 @@ func (rd *reading) addMonth(month int32, files []*lake.File, split splitter) {
 	}
 }
 
-// covered gives the source files whose rows a month of the rollup holds, and the times for which it holds stale rows.
-func (r *stored) covered(month int32) (files map[*lake.File]bool, stale []derive.Span) {
-	files = map[*lake.File]bool{}
+// cover has the watermark of each source partition whose rows up to it a month of the rollup holds.
+type cover map[int32]int64
+
+func (c cover) has(f *lake.File) bool {
+	watermark, ok := c[f.Partition]
+	// No file has rows of a later commit than its own.
+	return ok && (f.Sequence <= watermark && len(f.Deletes) == 0 || lake.OriginOf(f).Last <= watermark)
+}
+
+func (c cover) files(source *lake.Table) iter.Seq[*lake.File] {
+	return func(yield func(*lake.File) bool) {
+		for partition := range c {
+			for _, f := range source.Partitions(partition, partition) {
+				if c.has(f) && !yield(f) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// covered also gives the times for which the month holds stale rows.
+func (r *stored) covered(month int32) (c cover, stale []derive.Span) {
+	c = cover{}
 	coverage, grain := r.target.Coverage(r.state, month), r.source.Def.Partition
 	for partition, watermark := range coverage {
 		if _, valid := coverage.Check(r.source, partition); valid {
-			for _, f := range r.source.Partitions(partition, partition) {
-				if lake.OriginOf(f).Last <= watermark.Sequence {
-					files[f] = true
-				}
-			}
+			c[partition] = watermark.Sequence
 		} else if grain == schema.Daily && r.Buckets.Grain != Month {
 			stale = append(stale, spanOf(grain, partition))
 		} else {
 			return nil, []derive.Span{derive.Always}
 		}
 	}
-	return files, stale
+	return c, stale
 }
 
 const (
@@ -138,9 +155,9 @@ func timesIn(table *lake.Table, f *lake.File) derive.Span {
 	return derive.Span{Start: int64(binary.LittleEndian.Uint64(stats.Low)), End: int64(binary.LittleEndian.Uint64(stats.High)) + 1}
 }
 
-func (r *stored) timesOf(files map[*lake.File]bool) derive.Span {
+func (r *stored) timesOf(c cover) derive.Span {
 	all := derive.Span{Start: math.MaxInt64, End: math.MinInt64}
-	for f := range files {
+	for f := range c.files(r.source) {
 		own := timesIn(r.source, f)
 		all.Start, all.End = min(all.Start, own.Start), max(all.End, own.End)
 	}
