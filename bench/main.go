@@ -49,6 +49,7 @@ var suites = []suite{
 	{"late-history", historySuite},
 	{"replaced", replacedSuite},
 	{"privacy", privacySuite},
+	{"jobs", jobsSuite},
 	{"formats", formatsSuite},
 	{"untidy", untidySuite},
 	{"small-files", smallFilesSuite},

@@ -146,7 +146,7 @@ func dependantFigures(b *bench) (figures []figure, err error) {
 		return nil, err
 	}
 	var across, within []time.Duration
-	for i := range max(2, b.scaled(50)) {
+	for i := range max(2, b.scaled(30)) {
 		day := time.Date(2023, 1, 1+i, 0, 0, 0, 0, time.UTC)
 		for _, args := range [][]string{{"c", "--detach"}, {"a", "--no-wait"}} {
 			days := []string{"job", "run", "--config", config, "--from", day.Format(time.DateOnly), "--to", day.Format(time.DateOnly)}

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -37,6 +38,7 @@ type job struct {
 	name     string
 	calendar *calendar.Calendar
 	recipe   uint64
+	template atomic.Pointer[string]
 
 	lookback, delay, backoff, timeout, late time.Duration
 	memory                                  schema.Size

@@ -43,14 +43,23 @@ func (j *job) columnsOf(table string) []string {
 	return nil
 }
 
-// request is the job's SQL for an interval.
-func (j *job) request(ctx context.Context, env Env, eng *engine.Engine, i calendar.Interval) (r query.Request, err error) {
-	r = query.Request{Timezone: j.Definition.Timezone, Audiences: env.Audiences}
-	err = eng.WithSession(ctx, "", func(s *engine.Session) (err error) {
-		r.SQL, err = s.Fill(ctx, j.Definition.SQL, map[string]string{"$start": timestamp(i.Start), "$end": timestamp(i.End)})
-		return err
-	})
-	return r, err
+// request is the job's SQL for an interval. The places of its parameters are found once.
+func (j *job) request(ctx context.Context, env Env, eng *engine.Engine, i calendar.Interval) (query.Request, error) {
+	const start, end = "\x00start", "\x00end" // no query has a NUL
+	if j.template.Load() == nil {
+		err := eng.WithSession(ctx, "", func(s *engine.Session) error {
+			template, err := s.Fill(ctx, j.Definition.SQL, map[string]string{"$start": start, "$end": end})
+			if err == nil {
+				j.template.Store(&template)
+			}
+			return err
+		})
+		if err != nil {
+			return query.Request{}, err
+		}
+	}
+	text := strings.NewReplacer(start, timestamp(i.Start), end, timestamp(i.End)).Replace(*j.template.Load())
+	return query.Request{SQL: text, Timezone: j.Definition.Timezone, Audiences: env.Audiences}, nil
 }
 
 func (c *Claim) logNotes(notes []string) {
