@@ -28,8 +28,9 @@ func screenNotes(s *privacy.Screen, def *schema.Table, rules []schema.Anonymizat
 
 func unmatchedNote(a schema.Anonymization, def *schema.Table, rows string) string {
 	note := fmt.Sprintf("warning: %s matches nothing in %s", a.Part(), rows)
-	if def.Index(a.Name()) < 0 && !strings.Contains(a.Path, "[]") {
-		note += fmt.Sprintf("; the nearest column is %s", schema.Nearest(a.Name(), def.ColumnNames()))
+	nearest, err := def.Column(schema.Nearest(a.Name(), def.ColumnNames()))
+	if own := privacy.RulesOf(def, schema.Declaration{Anonymize: []schema.Anonymization{a}}); err == nil && !own.Concern(nearest) && !strings.Contains(a.Path, "[]") {
+		note += "; the nearest column is " + nearest.Name
 	}
 	return note
 }

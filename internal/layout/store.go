@@ -52,6 +52,9 @@ func Store(ctx context.Context, l *lake.Lake, s *engine.Session, query string, r
 	if r.Stored != nil && r.Stored.Def.Declared.HasRules() {
 		return nil, fmt.Errorf("the table %s has checks or derived columns, which a query's rows would bypass: put them in the query", r.Table)
 	}
+	if r.Stored != nil && len(r.Stored.Def.Declared.Anonymize) > 0 {
+		return nil, fmt.Errorf("the table %s has anonymize rules, which a query's rows would bypass: put them on the tables that it reads", r.Table)
+	}
 	columns, err := keep(ctx, s, query, r)
 	if err != nil {
 		return nil, err

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"tarn/internal/schema"
 )
@@ -27,6 +28,8 @@ const withheld = "; its values are withheld, since the table anonymizes some"
 // Reject screens a reject, and reports whether it may be kept. Where it cannot tell which of the text a rule is about,
 // it masks all values.
 func (s *Screen) Reject(r Reject) (Reject, bool) {
+	defer func(strays *atomic.Int64) { s.strays = strays }(s.strays)
+	s.strays = new(atomic.Int64) // only rows count
 	var screened []byte
 	readable := false
 	if r.Separator != "" {
