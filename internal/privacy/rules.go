@@ -15,6 +15,8 @@ var trackingIDs = []string{schema.UserIDColumn, schema.AnonymousIDColumn, schema
 type Rules struct {
 	declared []schema.Anonymization
 	byName   map[string]rule
+	// byColumn has the columns that are nested in a rule's path, for rows that come with their flat names.
+	byColumn map[string]rule
 }
 
 type rule struct {
@@ -25,13 +27,18 @@ type rule struct {
 
 // RulesOf prepares a declaration's rules for a table, which may be nil.
 func RulesOf(def *schema.Table, declared schema.Declaration) Rules {
-	r := Rules{declared: declared.Anonymize, byName: map[string]rule{}}
+	r := Rules{declared: declared.Anonymize, byName: map[string]rule{}, byColumn: map[string]rule{}}
 	for _, a := range r.declared {
 		r.byName[a.Name()] = rule{a.Treatment, new(atomic.Bool)}
 	}
 	if def != nil && def.Roles.User == schema.PersonIDColumn && def.Index(schema.AnonymousIDColumn) >= 0 {
 		for _, a := range r.declared {
 			r.imply(a.Name(), r.byName[a.Name()])
+		}
+	}
+	for i := 0; def != nil && r.Any() && i < len(def.Columns); i++ {
+		if own := r.at(def.Columns[i].Label()); own.treatment != "" {
+			r.byColumn[def.Columns[i].Name] = own
 		}
 	}
 	return r
@@ -65,7 +72,10 @@ func (r Rules) at(label string) rule {
 			return found
 		}
 	}
-	return rule{}
+	if len(r.byColumn) == 0 {
+		return rule{}
+	}
+	return r.byColumn[schema.ColumnName(label)]
 }
 
 // inside reports whether a rule may concern what is nested under a name.
