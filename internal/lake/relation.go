@@ -118,14 +118,25 @@ func fieldName(c schema.Column) string { return "field_" + strconv.Itoa(c.ID) }
 var globEscapes = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 
 func (t *Table) readParquet(files []*File, columns []schema.Column) string {
-	var paths, fields []string
-	for _, f := range files {
-		paths = append(paths, engine.Literal(globEscapes.Replace(t.lake.Path(f.Name))))
-	}
+	var fields []string
 	for _, c := range columns {
 		fields = append(fields, fmt.Sprintf("%d={name: %s, type: %s, default_value: NULL}", c.ID, fieldName(c), c.Type.SQL()))
 	}
 	// DuckDB casts this text much faster than it parses the same map as an expression.
 	mapping := "'{" + strings.Join(fields, ", ") + "}'::MAP(INTEGER, STRUCT(name VARCHAR, type VARCHAR, default_value VARCHAR))"
-	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false, schema := %s)", strings.Join(paths, ", "), mapping)
+	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false, schema := %s)", t.paths(files), mapping)
+}
+
+// ByName may stand in FROM for files that have no deletes and exactly the table's columns. It saves the millisecond
+// that DuckDB takes to map field ids, which counts only where the files are as small as a rollup's.
+func (t *Table) ByName(files []*File) string {
+	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false)", t.paths(files))
+}
+
+func (t *Table) paths(files []*File) string {
+	var paths []string
+	for _, f := range files {
+		paths = append(paths, engine.Literal(globEscapes.Replace(t.lake.Path(f.Name))))
+	}
+	return strings.Join(paths, ", ")
 }

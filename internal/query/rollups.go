@@ -32,7 +32,8 @@ func (p *plan) forRollups(ctx context.Context, s *engine.Session) (*rollup.Query
 	}
 	constants := &evaluator{session: s, plan: p, failed: map[ast.Node]bool{}}
 	q := &rollup.Query{
-		Text: p.text, Root: p.parsed.Root, Zone: p.request.Timezone, Explain: p.request.Explain, Sources: map[*ast.Table]rollup.Source{},
+		Text: p.text, Root: p.parsed.Root, Zone: p.request.Timezone, Explain: p.request.Explain, WithApp: p.scope.app() != "",
+		Sources: map[*ast.Table]rollup.Source{},
 		Instants: func(column schema.Column, expressions []ast.Node) (instants []int64) {
 			for _, b := range constants.bounds(ctx, operand{column: column, sqlType: column.Type.SQL()}, expressions) {
 				exact, ok := b.(point)

@@ -45,27 +45,29 @@ func (b *block) useAggregate(call *ast.Call) {
 	if call.Filter() != nil {
 		filter = " FILTER (WHERE " + b.same(call.Filter()) + ")"
 	}
-	over := func(function, part string) string { return function + "(" + part + ")" + filter }
+	over := func(function, part string) string {
+		return function + "(" + strings.TrimSuffix(part, widened) + ")" + filter // which a sum does itself, and sooner
+	}
 	sql := ""
 	switch name := call.Name; {
 	case !call.Plain() || len(call.Arguments) != 1 && name != "count_star":
 		b.refuse("%s cannot be had from a rollup in this form", name)
 	case name == "count_star":
-		sql = "coalesce(" + over("sum", b.weight()) + ", 0)"
+		sql = "coalesce(" + over("sum", b.weight()) + ", 0)::BIGINT"
 	case slices.Contains(repeatBlind, name), call.Distinct() && slices.Contains([]string{"count", "sum", "avg", "mean", "min", "max"}, name):
 		b.use(call.Arguments[0])
 	case name == "count":
-		sql = "coalesce(" + over("sum", b.part(name, call.Arguments[0])) + ", 0)"
+		sql = "coalesce(" + over("sum", b.part(name, call.Arguments[0])) + ", 0)::BIGINT"
 	case name == "sum", name == "min", name == "max":
 		sql = over(name, b.part(name, call.Arguments[0]))
 	case name == "avg", name == "mean":
-		sql = over("sum", b.part("sum", call.Arguments[0])) + "::DOUBLE / " + over("sum", b.part("count", call.Arguments[0])) + "::DOUBLE"
+		sql = fmt.Sprintf("(%s::DOUBLE / %s::DOUBLE)", over("sum", b.part("sum", call.Arguments[0])), over("sum", b.part("count", call.Arguments[0])))
 	case (name == "count_if" || name == "countif") && !call.Distinct():
 		sql = over("sum", sumOf(b.same(call.Arguments[0])+"::BOOLEAN::INTEGER", b.weight()))
 	default:
 		b.refuse("%s needs single rows", name)
 	}
-	if sql != "" {
+	if sql != "" && slices.ContainsFunc(call.Arguments, func(n ast.Node) bool { return !b.isNumberTerm(n) }) {
 		// DuckDB binds the query's own aggregate for its type and its errors, and then leaves it out.
 		sql = fmt.Sprintf("cast_to_type(%s, %s)", sql, b.quote(call))
 	}
@@ -79,11 +81,14 @@ func (b *block) readsOthers(n ast.Node) bool {
 	return slices.ContainsFunc(n.Info().Children, b.readsOthers)
 }
 
+// widened follows a stored sum of integers, so that arithmetic on it cannot overflow.
+const widened = "::HUGEINT"
+
 // part is the sum, count, min or max of an expression over the rows that one weighted row stands for.
 func (b *block) part(function string, n ast.Node) string {
 	if m, stored, ok := b.measure(function, n); ok {
 		if b.need.Measures = append(b.need.Measures, string(m)); m.carries(stored) {
-			return m.part() + "::HUGEINT"
+			return m.part() + widened
 		}
 		return m.part()
 	}
@@ -164,16 +169,20 @@ func (b *block) term(n ast.Node) string {
 	return ""
 }
 
+func (b *block) isNumberTerm(n ast.Node) bool {
+	_, _, ok := b.measure("sum", n)
+	return ok
+}
+
 // isAmount reports whether part would take a measure for an expression, so that its columns need be no dimensions.
 func (b *block) isAmount(n ast.Node) bool {
 	if c, ours := b.column(n); ours && c.Type == schema.Timestamp {
 		return true
 	}
-	_, _, stored := b.measure("sum", n)
 	_, results := branchesOf(n)
 	_, _, operator := b.scaling(n)
 	inner, _ := b.unwrapped(n)
-	return stored || operator != "" || inner != nil || slices.ContainsFunc(results, b.isAmount)
+	return b.isNumberTerm(n) || operator != "" || inner != nil || slices.ContainsFunc(results, b.isAmount)
 }
 
 // branchesOf is empty unless the expression is a CASE or an if.

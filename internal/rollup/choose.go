@@ -27,6 +27,8 @@ type Query struct {
 	Instants func(column schema.Column, constants []ast.Node) []int64
 	// Explain asks for a verdict on every rollup.
 	Explain bool
+	// WithApp adds the app column to the rows of each Served.
+	WithApp bool
 }
 
 // Source is a table, and the files that hold all rows of it that matter to a query.
@@ -69,7 +71,7 @@ type Served struct {
 	Rollup  string
 	// Scanned are the table's own files that are read all the same.
 	Scanned []*lake.File
-	// Rows is a SELECT that has the table's app column.
+	// Rows is the SELECT that takes the table's place.
 	Rows string
 }
 

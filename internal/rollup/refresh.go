@@ -142,7 +142,7 @@ func (r *stored) write(ctx context.Context, l *lake.Lake, eng *engine.Engine, mo
 	if err != nil {
 		return nil, err
 	}
-	query := r.Definition.summary(r.source.Def, r.Buckets, rows.relation(r.Definition)) + " ORDER BY ALL NULLS FIRST"
+	query := r.Definition.summary(r.source.Def, r.Buckets, rows.relation(r.Definition.shape(r.source.Def))) + " ORDER BY ALL NULLS FIRST"
 	err = eng.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
 		return lake.ReadBatches(rows, columnar.NewBatch(def.Columns), w.Write)
 	})

@@ -14,88 +14,99 @@ import (
 // ownPrefix starts the names that a rewrite adds to a query.
 const ownPrefix = "tarn:"
 
-// relation is a SELECT of weighted rows: the time and the dimensions of want under their columns' names, and then the
-// parts of the row count and of its measures.
-func (rd *reading) relation(want Definition) string {
-	var selects []string
-	source := rd.rollup.source
-	if len(rd.files) > 0 {
-		selects = append(selects, rd.summarizedRows(want))
-	}
-	if len(rd.edges) > 0 {
-		selects = append(selects, sourceRows(want, source, rd.edges)+" WHERE "+within(source.Def.Roles.Time, rd.gaps))
-	}
-	if len(rd.uncovered) > 0 || selects == nil {
-		selects = append(selects, sourceRows(want, source, rd.uncovered))
-	}
-	return strings.Join(selects, " UNION ALL ")
+// shape is the columns of weighted rows: keys under their own names, the parts of the row count and of the measures,
+// and nulls.
+type shape struct {
+	keys, measures []string
+	nulls          []schema.Column
 }
 
-func sourceRows(want Definition, source *lake.Table, files []*lake.File) string {
-	var list []string
-	for _, column := range want.keyColumns(source.Def) {
-		list = append(list, engine.Ident(column))
-	}
-	list = append(list, "1::BIGINT AS "+rowCount.part())
-	for _, name := range want.Measures {
-		list = append(list, measure(name).ofRows("")+" AS "+measure(name).part())
-	}
-	return selectFrom(list, source.Relation(files, lake.RelationOptions{Columns: want.sourceColumns(source.Def)}))
-}
-
-func selectFrom(list []string, relation string) string {
-	return "SELECT " + strings.Join(list, ", ") + " FROM (" + relation + ")"
-}
-
-// keyColumns name the time and the dimensions' columns.
-func (d Definition) keyColumns(def *schema.Table) (columns []string) {
+// shape has the time and the dimensions' columns as its keys.
+func (d Definition) shape(def *schema.Table) shape {
+	s := shape{measures: d.Measures}
 	if def.Roles.Time != "" {
-		columns = append(columns, def.Roles.Time)
+		s.keys = append(s.keys, def.Roles.Time)
 	}
 	for _, name := range d.Dimensions {
 		column, _ := dimensionOf(name)
-		columns = append(columns, column)
+		s.keys = append(s.keys, column)
+	}
+	return s
+}
+
+func (s shape) selectFrom(from string, key func(string) string, weight string, part func(measure) string) string {
+	var list []string
+	for _, column := range s.keys {
+		list = append(list, key(column))
+	}
+	list = append(list, weight+" AS "+rowCount.part())
+	for _, name := range s.measures {
+		list = append(list, part(measure(name))+" AS "+measure(name).part())
+	}
+	for _, c := range s.nulls {
+		list = append(list, "NULL::"+c.Type.SQL()+" AS "+engine.Ident(c.Name))
+	}
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + from
+}
+
+// sourceColumns are the columns of a table that the shape is made from, and some more.
+func (s shape) sourceColumns(def *schema.Table, more ...string) (columns []schema.Column) {
+	read := slices.Concat(s.keys, more)
+	for _, name := range s.measures {
+		read = append(read, measure(name).columns()...)
+	}
+	for _, c := range def.Columns {
+		if slices.Contains(read, c.Name) {
+			columns = append(columns, c)
+		}
 	}
 	return columns
 }
 
-func (rd *reading) summarizedRows(want Definition) string {
-	state, def := rd.rollup.state, rd.rollup.source.Def
-	var columns []schema.Column
-	read := func(name string) string {
-		if c := state.Def.Columns[state.Def.Index(name)]; !slices.Contains(columns, c) {
-			columns = append(columns, c)
-		}
-		return engine.Ident(name)
+func (s shape) sourceRows(source *lake.Table, files []*lake.File, more ...string) string {
+	columns := s.sourceColumns(source.Def, more...)
+	if columns == nil {
+		columns = source.Def.Columns[:1] // a relation needs one
 	}
-	var list []string
-	for _, column := range want.keyColumns(def) {
-		if state.Def.Index(column) >= 0 {
-			list = append(list, read(column))
-		} else {
-			list = append(list, read(signDimension(column))+" AS "+engine.Ident(column))
-		}
+	from := "(" + source.Relation(files, lake.RelationOptions{Columns: columns}) + ")"
+	return s.selectFrom(from, engine.Ident, "1::BIGINT", func(m measure) string { return m.ofRows("") })
+}
+
+// relation is a SELECT of the weighted rows.
+func (rd *reading) relation(s shape) string {
+	var selects []string
+	source := rd.rollup.source
+	if len(rd.files) > 0 {
+		selects = append(selects, rd.summarizedRows(s))
 	}
-	weight := read(string(rowCount))
-	list = append(list, weight+" AS "+rowCount.part())
-	for _, name := range want.Measures {
-		m, value := measure(name), ""
+	if time := source.Def.Roles.Time; len(rd.edges) > 0 {
+		selects = append(selects, s.sourceRows(source, rd.edges, time)+" WHERE "+within(time, rd.gaps))
+	}
+	if len(rd.uncovered) > 0 || selects == nil {
+		selects = append(selects, s.sourceRows(source, rd.uncovered))
+	}
+	return strings.Join(selects, " UNION ALL ")
+}
+
+func (rd *reading) summarizedRows(s shape) string {
+	state, weight := rd.rollup.state, engine.Ident(string(rowCount))
+	key := func(column string) string {
+		if state.Def.Index(column) < 0 {
+			return engine.Ident(signDimension(column)) + " AS " + engine.Ident(column)
+		}
+		return engine.Ident(column)
+	}
+	rows := s.selectFrom(state.ByName(rd.files), key, weight, func(m measure) string {
 		switch {
-		case state.Def.Index(name) < 0:
-			for _, column := range m.columns() {
-				read(column)
-			}
-			value = m.ofRows(weight)
+		case state.Def.Index(string(m)) < 0:
+			return m.ofRows(weight)
 		case m.function() == "sum" && rd.holds(m.carry()):
-			value = fmt.Sprintf("%s + coalesce(%s, 0)::HUGEINT * %s", read(name), read(m.carry()), carryUnit)
-		default:
-			value = read(name)
+			return fmt.Sprintf("%s + coalesce(%s, 0)::HUGEINT * %s", engine.Ident(string(m)), engine.Ident(m.carry()), carryUnit)
 		}
-		list = append(list, value+" AS "+m.part())
-	}
-	rows := selectFrom(list, state.Relation(rd.files, lake.RelationOptions{Columns: columns}))
+		return engine.Ident(string(m))
+	})
 	if len(rd.gaps) > 0 {
-		rows += " WHERE (" + within(def.Roles.Time, rd.gaps) + ") IS NOT TRUE"
+		rows += " WHERE (" + within(state.Def.Roles.Time, rd.gaps) + ") IS NOT TRUE"
 	}
 	return rows
 }
@@ -144,7 +155,7 @@ func (d Definition) SQL(source *lake.Table, files []*lake.File) (string, error) 
 	if err != nil {
 		return "", err
 	}
-	return d.summary(source.Def, bucketsOf(d), sourceRows(d, source, files)), nil
+	return d.summary(source.Def, bucketsOf(d), d.shape(source.Def).sourceRows(source, files)), nil
 }
 
 // summary groups weighted rows into those of the rollup's table.
@@ -158,5 +169,5 @@ func (d Definition) summary(def *schema.Table, b buckets, relation string) strin
 			list = append(list, m.merged()+"::"+t.SQL())
 		}
 	}
-	return selectFrom(list, relation) + " GROUP BY ALL HAVING count(*) > 0"
+	return "SELECT " + strings.Join(list, ", ") + " FROM (" + relation + ") GROUP BY ALL HAVING count(*) > 0"
 }

@@ -127,14 +127,18 @@ func render(ctx context.Context, s *engine.Session, root ast.Node, expressions [
 // rows is what a block reads in the place of its table. It has every column that the block names, if only as a null,
 // so that each name means what it did.
 func (b *block) rows(rd *reading) string {
-	list, keys := []string{"*"}, b.need.keyColumns(b.def())
+	named := map[string]bool{b.def().Roles.App: b.query.WithApp}
 	for n := range ast.All(b.node) {
 		for _, word := range n.Info().Words {
-			if i := b.def().Index(ast.Fold(word)); i >= 0 && !slices.Contains(keys, ast.Fold(word)) {
-				c := b.def().Columns[i]
-				list, keys = append(list, "NULL::"+c.Type.SQL()+" AS "+engine.Ident(c.Name)), append(keys, c.Name)
-			}
+			named[ast.Fold(word)] = true
 		}
 	}
-	return selectFrom(list, rd.relation(b.need))
+	s := b.need.shape(b.def())
+	s.keys = slices.DeleteFunc(s.keys, func(key string) bool { return !named[key] })
+	for _, c := range b.def().Columns {
+		if named[c.Name] && !slices.Contains(s.keys, c.Name) {
+			s.nulls = append(s.nulls, c)
+		}
+	}
+	return rd.relation(s)
 }

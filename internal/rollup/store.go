@@ -75,7 +75,7 @@ func (r record) target(state, source *lake.Table) (derive.Target, error) {
 		}
 	}
 	definition := fmt.Sprintf("%s %q %q %v", source.UUID, source.Def.Partition, source.Def.Roles.Time, r.Buckets)
-	for _, c := range r.Definition.sourceColumns(source.Def) {
+	for _, c := range r.Definition.shape(source.Def).sourceColumns(source.Def) {
 		definition += fmt.Sprintf(", %d %s", c.ID, c)
 	}
 	return derive.Target{Name: r.Definition.Name(), Def: def, Definition: definition, Once: true, Existing: true}, nil

@@ -176,26 +176,3 @@ func (d Definition) columns(def *schema.Table) (columns []schema.Column, err err
 func (m measure) carries(stored schema.Type) bool {
 	return m.function() == "sum" && stored == schema.Long
 }
-
-// sourceColumns are the columns of a table that the definition reads. It must fit the table.
-func (d Definition) sourceColumns(def *schema.Table) (columns []schema.Column) {
-	read := map[string]bool{def.Roles.Time: true}
-	for _, name := range d.Dimensions {
-		column, _ := dimensionOf(name)
-		read[column] = true
-	}
-	for _, name := range d.Measures {
-		for _, column := range measure(name).columns() {
-			read[column] = true
-		}
-	}
-	for _, c := range def.Columns {
-		if read[c.Name] {
-			columns = append(columns, schema.Column{ID: c.ID, Name: c.Name, Type: c.Type})
-		}
-	}
-	if columns == nil {
-		return def.Columns[:1] // a relation needs one
-	}
-	return columns
-}

@@ -34,6 +34,7 @@ func (s *Server) newAPI() fasthttp.RequestHandler {
 		Responses: answers(jsonType, reflect.TypeFor[sqlAnswer]()),
 	}, s.sql)
 	s.registerAudiences(api, answers)
+	s.registerRollups(api)
 	s.registerJobs(api)
 	s.registerProfiles(api)
 	s.registerPrivacy(api)
