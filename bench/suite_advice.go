@@ -10,9 +10,6 @@ import (
 	"tarn/bench/peer"
 )
 
-// adviceRows is a day of the large auctions. Files are as large in a slice of one day as in the whole table.
-const adviceRows = largeAuctionRows / 30
-
 // A workload is queries in which {COLUMN} stands for a value of that column.
 type workload struct {
 	name    string
@@ -40,7 +37,9 @@ var triedPartitions = []string{"day", "day,placement", "day,bucket(8,id)"}
 // adviceSuite runs each workload, asks for advice, and lets `tarn table try` set the advised layout against others.
 func adviceSuite(b *bench) (figures []figure, err error) {
 	for _, w := range workloads {
-		t, err := b.lakeOf(b.largeAuctions())
+		auctions := b.largeAuctions()
+		auctions.options.Days = b.scaled(30) // so that a day keeps its size
+		t, err := b.lakeOf(auctions)
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +100,8 @@ func (w workload) judgeAdvice(t *table) (figure, error) {
 	if _, err := t.tarn(&advice, "table", "advise", t.name); err != nil {
 		return figure{}, err
 	}
-	args := []string{"table", "try", t.name, "--rows", fmt.Sprint(t.bench.scaled(adviceRows))}
+	// Files are as large in a slice of one day as in the whole table.
+	args := []string{"table", "try", t.name, "--rows", "1"}
 	for _, partition := range append(slices.Clip(triedPartitions), strings.Join(advice.Partition, ",")) {
 		args = append(args, "--partition", partition)
 	}

@@ -76,15 +76,15 @@ func changeStored(ctx context.Context, eng *engine.Engine, t *lake.Table, def *s
 		group.Go(func() (err error) {
 			var own lake.Change
 			var gone int64
-			if !rewrite {
+			switch {
+			case !rewrite:
 				gone, err = t.Delete(ctx, eng, &own, f, isReplaced)
-			} else {
-				var where string
-				if mayHoldReplaced[f] {
-					where = "NOT " + isReplaced
-				}
+			case !mayHoldReplaced[f]:
+				own.Remove = []*lake.File{f}
+				own.Add, err = t.Merge(ctx, def, []*lake.File{left})
+			default:
 				var successor *lake.File
-				if successor, err = t.Rewrite(ctx, eng, def, []*lake.File{left}, where); err != nil {
+				if successor, err = t.Rewrite(ctx, eng, def, []*lake.File{left}, "NOT "+isReplaced); err != nil {
 					return err
 				}
 				if own.Remove, gone = []*lake.File{f}, left.LiveRows()-successor.Rows; successor.Rows > 0 {

@@ -8,10 +8,25 @@ import (
 	"tarn/internal/schema"
 )
 
-// Merge writes the live rows of some files of one partition anew, in the table's layout. The new files take over their origin.
-func (t *Table) Merge(ctx context.Context, files []*File) ([]*File, error) {
-	w := t.lake.NewWriter(ctx, t.Name, t.Def, OriginOf(files...))
-	if err := t.ReadFiles(files, t.Def.Columns, w.Write); err != nil {
+// Merge writes the live rows of some files of one partition anew, with the columns and layout of def. Of the columns with
+// values, def may only have widened longs to doubles. The new files take over the origin.
+func (t *Table) Merge(ctx context.Context, def *schema.Table, files []*File) ([]*File, error) {
+	stored, widened := slices.Clone(def.Columns), []int{}
+	for i, c := range def.Columns {
+		if old := t.Def.Index(c.Name); old >= 0 && t.Def.Columns[old].Type == schema.Long && c.Type == schema.Double {
+			stored[i], widened = t.Def.Columns[old], append(widened, i)
+		}
+	}
+	w := t.lake.NewWriter(ctx, t.Name, def, OriginOf(files...))
+	err := t.ReadFiles(files, stored, func(batch *columnar.Batch) error {
+		for _, i := range widened {
+			for j, number := range batch.Vectors[i].Numbers {
+				batch.Vectors[i].Numbers[j] = int64(math.Float64bits(float64(number)))
+			}
+		}
+		return w.Write(batch)
+	})
+	if err != nil {
 		w.Abort()
 		return nil, err
 	}

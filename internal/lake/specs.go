@@ -135,8 +135,11 @@ func (t *Table) misplaced() func(*File) bool {
 	}
 }
 
-// Misplaced lists the files that an earlier layout has left, which compaction rewrites.
+// Misplaced lists the files that an earlier layout has left, which compaction rewrites. Companions have no layout to change.
 func (t *Table) Misplaced() []*File {
+	if _, companion := schema.Owner(t.Name); companion {
+		return nil
+	}
 	misplaced := t.misplaced()
 	return slices.DeleteFunc(slices.Clone(t.Files), func(f *File) bool { return !misplaced(f) })
 }

@@ -149,6 +149,7 @@ func (tried *Tried) chooseLayouts(ctx context.Context, eng *engine.Engine, t, sl
 	if len(pairs) > 1+maxCandidates {
 		return fmt.Errorf("each --partition is tried with each --sort, which makes %d layouts: try %d at most", len(pairs)-1, maxCandidates)
 	}
+	judged := map[string]verdict{} // by partitioning
 	for i, pair := range pairs {
 		fields, order, err := parse(t.Def, pair[:1], pair[1:])
 		if err != nil {
@@ -161,20 +162,34 @@ func (tried *Tried) chooseLayouts(ctx context.Context, eng *engine.Engine, t, sl
 		if slices.ContainsFunc(tried.Layouts, func(other *Candidate) bool { return other.String() == c.String() }) {
 			continue
 		}
-		sizes, err := Estimate(ctx, eng, slice, fields)
-		if err != nil {
-			return err
-		} else if sizes.Files > maxTrialFiles && !c.Current {
-			tried.Notes = append(tried.Notes, fmt.Sprintf("%s was not tried: the slice alone would have %s", c, sizes))
-			continue
+		v, known := judged[pair[0]]
+		if !known {
+			if v, err = foresee(ctx, eng, t, slice, def); err != nil {
+				return err
+			}
+			judged[pair[0]] = v
 		}
-		err = CheckSizes(ctx, eng, t, def)
-		if _, c.Tiny = errors.AsType[*TinyError](err); err != nil && !c.Tiny {
-			return err
+		if c.Tiny = v.tiny; v.slice.Files > maxTrialFiles && !c.Current {
+			tried.note(fmt.Sprintf("%s was not tried: the slice alone would have %s", c, v.slice))
+			continue
 		}
 		tried.Layouts = append(tried.Layouts, c)
 	}
 	return nil
+}
+
+// verdict is what is known of a partitioning before it is tried.
+type verdict struct {
+	slice FileSizes
+	tiny  bool
+}
+
+func foresee(ctx context.Context, eng *engine.Engine, t, slice *lake.Table, def *schema.Table) (v verdict, err error) {
+	err = CheckSizes(ctx, eng, t, def)
+	if _, v.tiny = errors.AsType[*TinyError](err); err == nil || v.tiny {
+		v.slice, err = Estimate(ctx, eng, slice, def.PartitionFields())
+	}
+	return v, err
 }
 
 func orElse(list []string, fallback string) []string {
