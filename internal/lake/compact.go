@@ -160,7 +160,7 @@ func (c Compaction) pack(files []*File, busy, all bool) (merges [][]*File) {
 func (t *Table) Compact(ctx context.Context, merges [][]*File) (int, error) {
 	var outputs [][]*File
 	for _, files := range merges {
-		out, err := t.Merge(ctx, files)
+		out, err := t.Merge(ctx, t.Def, files)
 		if err != nil {
 			t.lake.Discard(slices.Concat(outputs...)...)
 			return 0, err

@@ -3,6 +3,8 @@ package lake
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 
 	"tarn/internal/columnar"
 	"tarn/internal/schema"
