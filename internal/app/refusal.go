@@ -43,7 +43,7 @@ func RefusalOf(err error, otherwise Cause) *Refusal {
 		cause = Forbidden
 	case errors.Is(err, query.ErrTooHungry):
 		cause = OverLimit
-	case missing != nil && (missing.Kind == "table" || missing.Kind == "job"):
+	case missing != nil && (missing.Kind == "table" || missing.Kind == "job" || missing.Kind == "rollup"):
 		cause = Unknown
 	case file != nil || errors.Is(err, query.ErrDamaged):
 		cause = Broken
