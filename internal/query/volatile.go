@@ -12,7 +12,7 @@ import (
 // about those of the first line.
 var volatileNames = strings.Fields(`age current_localtime current_localtimestamp reservoir_quantile json_serialize_plan getenv
 	now today ago current_date get_current_time get_current_timestamp transaction_timestamp pg_conf_load_time pg_postmaster_start_time
-	random gen_random_uuid uuid uuidv4 uuidv7 setseed nextval currval setval sleep_ms pg_sleep error write_log stats vector_type
+	random gen_random_uuid uuid uuidv4 uuidv7 setseed nextval currval setval sleep_ms pg_sleep error write_log stats vector_type __internal_relay
 	txid_current current_transaction_id current_connection_id current_query current_query_id
 	current_catalog current_database current_schema current_schemas in_search_path current_setting getvariable`)
 
