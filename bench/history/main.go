@@ -29,7 +29,8 @@ var (
 	lastDay = time.Date(2025, time.January, 30, 0, 0, 0, 0, time.UTC)
 	def     = &schema.Table{
 		Columns: []schema.Column{
-			{ID: 1, Name: "timestamp", Type: schema.Timestamp}, {ID: 2, Name: "kind", Type: schema.Long}, {ID: 3, Name: "amount", Type: schema.Long},
+			{ID: 3, Name: "timestamp", Type: schema.Timestamp}, {ID: 4, Name: "kind", Type: schema.Long},
+			{ID: 5, Name: "amount", Type: schema.Long}, {ID: 1, Name: schema.SourceColumn, Type: schema.Text},
 		},
 		Roles: schema.Roles{Time: "timestamp"}, Partition: schema.Daily,
 	}
