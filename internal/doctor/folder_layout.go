@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"tarn/internal/profile"
 )
 
 const (
 	// smallBytes is the size below which opening a file costs a reader about as much as reading it.
-	smallBytes = 8 << 20
+	smallBytes = 8_000_000
 	// crowded is how many small files there must be, where one would do, to count.
 	crowded = 4
 	// A few small files cost nothing. Where each has a partition of its own, it takes more, since those can be pruned.
@@ -78,7 +80,7 @@ func (d *dataset) checkFileSizes() {
 	if d.folders[0].dated() {
 		where += " of " + count(len(days), "date")
 	}
-	d.found(SmallFiles, "%d of %s are under %s, with a median of %s, in %s", small, count(len(d.files), "file"), size(smallBytes), size(median(sizes)), where)
+	d.found(SmallFiles, "%s of %s are under %s, with a median of %s, in %s", humanize.Comma(int64(small)), count(len(d.files), "file"), size(smallBytes), size(median(sizes)), where)
 }
 
 // bucketInName is how Hive, Spark, Trino and Athena number a bucket's file.

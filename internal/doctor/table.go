@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"tarn/internal/advisor"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
 	"tarn/internal/layout"
@@ -159,41 +159,47 @@ func (x *examination) checkScans(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var filtered, whole scans
+	var filtered, others scans
 	for _, shape := range shapes {
 		read := shape.Read(t.Name)
 		if shape.Runs < frequentRuns || shape.RollupRuns > 0 || float64(read.FilesRead) < scanShare*float64(read.FilesTotal) ||
 			len(served(read, t.Def.PartitionFields(), t.Def.Sort, t.Def.Roles.Time)) > 0 {
 			continue
 		}
-		var columns []string
-		if len(read.Filters) > 0 {
-			if err := x.advise(ctx); err != nil {
-				return err
-			}
-			fields, err := schema.ParsePartition(strings.Join(x.advice.Partition, ","))
-			if err != nil {
-				return err
-			}
-			columns = served(read, fields, x.advice.Sort, t.Def.Roles.Time)
+		columns, err := x.servedByAdvice(ctx, read)
+		if err != nil {
+			return err
 		}
 		if len(columns) > 0 {
 			filtered.add(shape, read, columns)
-		} else if read.Bytes/shape.Runs >= layout.GoodFileBytes && aggregates.MatchString(shape.SQL) {
-			whole.add(shape, read, read.Columns)
+		} else {
+			others.add(shape, read, nil)
 		}
 	}
 	if filtered.runs > 0 {
 		x.found(FullScans, x.Relayout(t.Name, x.advice.Partition, x.advice.Sort),
-			"%s filtered on %s, by which the table is neither partitioned nor sorted", filtered, some(filtered.columns))
+			"%s: they filter on %s, by which the table is neither partitioned nor sorted", filtered, some(filtered.columns))
 	}
-	if whole.runs > 0 {
-		x.found(FullScans, x.Command("rollup", "tune"), "%s aggregated %s, which no partition helps with", whole, some(whole.columns))
+	if others.runs == 0 {
+		return nil
 	}
-	return nil
+	tuned, err := advisor.Tune(ctx, x.Lake, x.Engine, t.Name, time.Now(), advisor.Options{DryRun: true})
+	if i := slices.IndexFunc(tuned.Decisions, func(d advisor.Decision) bool { return d.Action == advisor.Built }); i >= 0 {
+		x.found(FullScans, x.Command("rollup", "tune", t.Name), "%s: no partition helps them, but a rollup of about %s would", others, count(tuned.Decisions[i].Rows, "row"))
+	}
+	return err
 }
 
-var aggregates = regexp.MustCompile(`(?i)\b(count|count_star|sum|avg|min|max)\s*\(`)
+func (x *examination) servedByAdvice(ctx context.Context, read querylog.TableRead) ([]string, error) {
+	if len(read.Filters) == 0 {
+		return nil, nil
+	}
+	if err := x.advise(ctx); err != nil {
+		return nil, err
+	}
+	fields, err := schema.ParsePartition(strings.Join(x.advice.Partition, ","))
+	return served(read, fields, x.advice.Sort, x.table.Def.Roles.Time), err
+}
 
 // served are the columns of a query's filters, other than the time, that a layout lets it skip rows by.
 func served(read querylog.TableRead, fields []schema.PartitionField, sort []string, timeColumn string) (columns []string) {
@@ -223,5 +229,5 @@ func (s *scans) add(shape querylog.Shape, read querylog.TableRead, columns []str
 }
 
 func (s scans) String() string {
-	return fmt.Sprintf("%d logged queries read the whole table (%s and %s each): they", s.runs, count(s.files/s.runs, "file"), size(s.bytes/s.runs))
+	return fmt.Sprintf("%d logged queries read the whole table (%s and %s each)", s.runs, count(s.files/s.runs, "file"), size(s.bytes/s.runs))
 }

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"tarn/internal/engine"
 	"tarn/internal/lake"
 	"tarn/internal/schema"
 )
@@ -81,7 +80,6 @@ func (r Request) Check() error {
 // run is an export that holds its destination's lock.
 type run struct {
 	Request
-	engine *engine.Engine
 	dest   destination
 	table  *lake.Table
 	shape  Shape
@@ -93,7 +91,7 @@ type run struct {
 
 // Run brings the destination in step with the table. Wherever it is stopped, no row is there twice, and a day that has
 // its _SUCCESS is whole. Exports to one destination take turns.
-func Run(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request) (*Result, error) {
+func Run(ctx context.Context, l *lake.Lake, request Request) (*Result, error) {
 	if err := request.Check(); err != nil {
 		return nil, err
 	}
@@ -108,7 +106,7 @@ func Run(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request)
 		return nil, fmt.Errorf("open %s: %w", request.Dest, err)
 	}
 	defer dest.close()
-	r := &run{Request: request, engine: eng, dest: dest}
+	r := &run{Request: request, dest: dest}
 	if err := r.run(ctx, l); err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
@@ -168,7 +166,7 @@ func (r *run) labels() []string {
 // replace writes days aside, then takes their old files away, and only then shows the new ones. No store swaps
 // several files at once, and a day without its flag is the lesser evil.
 func (r *run) replace(ctx context.Context, labels []string) error {
-	staged := map[string][]stagedFile{}
+	staged := map[string][]*stagedFile{}
 	for _, label := range labels {
 		if d := r.days[label]; d != nil {
 			files, err := r.stage(ctx, d)
@@ -208,18 +206,18 @@ func (r *run) withdraw(ctx context.Context, label string) error {
 	return sideBySide(ctx, stored.files, func(ctx context.Context, f storedFile) error { return r.dest.remove(ctx, f.name) })
 }
 
-func (r *run) publish(ctx context.Context, label string, files []stagedFile) error {
+func (r *run) publish(ctx context.Context, label string, files []*stagedFile) error {
 	if len(files) == 0 {
 		return nil
 	}
-	err := sideBySide(ctx, files, func(ctx context.Context, f stagedFile) error { return r.dest.move(ctx, f.path, f.name) })
+	err := sideBySide(ctx, files, func(ctx context.Context, f *stagedFile) error { return r.dest.move(ctx, f.path, f.name) })
 	if err != nil {
 		return err
 	}
 	stored := &storedDay{flagged: true}
 	for _, f := range files {
 		stored.files = append(stored.files, storedFile{name: f.name})
-		r.result.Bytes += f.bytes
+		r.result.Rows, r.result.Bytes = r.result.Rows+f.rows, r.result.Bytes+f.bytes
 	}
 	r.stored[label] = stored
 	r.result.Days, r.result.Files = r.result.Days+1, r.result.Files+len(files)

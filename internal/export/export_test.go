@@ -111,7 +111,7 @@ func TestLargeDaysAreCutIntoFiles(t *testing.T) {
 		rows = append(rows, event(1, "a", n))
 	}
 	w.load(rows...)
-	assert.Greater(t, w.export(Request{fileBytes: 1000}, 1, 0, 0).Files, 1)
+	assert.Greater(t, w.export(Request{fileBytes: 1}, 1, 0, 0).Files, 1)
 	assert.Equal(t, w.stored("t", "(count(*), sum(n))"), w.exported("(count(*), sum(n))"))
 	w.export(Request{}, 0, 1, 0)
 }
@@ -235,7 +235,7 @@ func TestNoRowIsDoubledWhereverItStops(t *testing.T) {
 		require.NoError(t, os.CopyFS(w.dest, os.DirFS(before)))
 		dest := &dying{destination: must(openFolder(t.Context(), w.lake, w.dest))}
 		dest.left.Store(changes)
-		if err = (&run{Request: Request{Table: "t"}, engine: w.engine, dest: dest}).run(t.Context(), w.lake); err != nil {
+		if err = (&run{Request: Request{Table: "t"}, dest: dest}).run(t.Context(), w.lake); err != nil {
 			require.ErrorIs(t, err, errKilled)
 		}
 		rows := w.exported("n") // with the staged files still there

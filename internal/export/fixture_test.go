@@ -66,7 +66,7 @@ func (w *world) delete(where string) {
 
 func (w *world) try(r Request) (*Result, error) {
 	r.Table, r.Dest = "t", w.dest
-	return Run(w.Context(), w.lake, w.engine, r)
+	return Run(w.Context(), w.lake, r)
 }
 
 // export wants so many days written, unchanged and removed.

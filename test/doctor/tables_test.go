@@ -45,7 +45,17 @@ func TestLayoutsOfATable(t *testing.T) {
 	for i := range 5 {
 		c.answer(fmt.Sprintf("SELECT sum(bid) FROM t WHERE country = 'c%d'", 2+i))
 	}
-	assert.Contains(t, c.cures("t", "t", "full_scans"), "filtered on country")
+	assert.Contains(t, c.cures("t", "t", "full_scans"), "filter on country")
 	assert.Contains(t, c.run("tarn table show t --format json"), `"sort":["country"`)
 	assert.Equal(t, "2000", c.answer("SELECT count(DISTINCT id) FROM t"))
+}
+
+func TestScansThatOnlyARollupHelps(t *testing.T) {
+	t.Parallel()
+	c := newClinic(t)
+	c.loadAuctions(0, 60_000)
+	for range 5 {
+		c.answer("SELECT app, count(*) FROM t GROUP BY app")
+	}
+	assert.Contains(t, c.cures("t", "t", "full_scans"), "no partition helps")
 }

@@ -69,7 +69,7 @@ func (c *Claim) logNotes(notes []string) {
 }
 
 func (c *Claim) exportTable(ctx context.Context, success *state.Success) error {
-	result, err := export.Run(ctx, c.runner.board.Lake, c.engine, c.job.export(c.Interval))
+	result, err := export.Run(ctx, c.runner.board.Lake, c.job.export(c.Interval))
 	if err != nil {
 		return err
 	}
