@@ -39,6 +39,7 @@ func (c *tableExportCommand) Run(ctx context.Context, g *globals) error {
 	}
 	request := c.request()
 	request.Timezone = g.Timezone
+	limitLoadMemory()
 	return g.with(ctx, app.Open, func(a *app.App) error {
 		r, err := a.Export(ctx, request)
 		if err != nil {

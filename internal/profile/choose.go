@@ -127,7 +127,7 @@ func (a *adviser) chooseSort() {
 	}
 	if len(a.Sort) == 0 {
 		a.Sort = append(a.Sort, def.Sort...)
-		a.because("the order stays: none of %s logged queries would gain much from another", humanize.Comma(a.demand.runs))
+		a.because("the order stays: the query log (%s runs) shows no better one", humanize.Comma(a.demand.runs))
 		return
 	}
 	for _, column := range def.Roles.Order() {

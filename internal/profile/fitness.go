@@ -50,7 +50,10 @@ func (c Column) identifies(rows int64) bool {
 func (a *adviser) objections(ctx context.Context, c Column) (string, error) {
 	var objections []string
 	rows := a.profile.Rows
-	if value, share := c.Heaviest(rows); c.Lopsided(rows) || c.Distinct > fewValues && share > evenShare {
+	value, share := c.Heaviest(rows)
+	// Queries name one app at a time, so the others gain even beside a large one.
+	tolerated := c.Name == a.table.Def.Roles.App && share < 0.9
+	if c.Lopsided(rows) && !tolerated || c.Distinct > fewValues && share > evenShare {
 		objections = append(objections, fmt.Sprintf("skew: %s of the rows are %s, and would all share one partition or bucket", Percent(share), value))
 	}
 	if a.typeOf(c).Partitionable(schema.ByValue) && !c.identifies(rows) {
