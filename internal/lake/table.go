@@ -131,5 +131,12 @@ func (t *Table) LastColumnID() int {
 	if t == nil {
 		return 0
 	}
-	return t.metadata.LastColumnID()
+	if t.metadata != nil {
+		return t.metadata.LastColumnID()
+	}
+	last := 0
+	for _, c := range t.Def.Columns { // of a draft
+		last = max(last, c.ID)
+	}
+	return last
 }

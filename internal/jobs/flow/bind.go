@@ -15,7 +15,10 @@ import (
 )
 
 func sqlFault(err error) error {
-	message, _, _ := strings.Cut(err.Error(), "\n\nLINE ") // the excerpt is of a text that the user did not write
+	message, _, _ := strings.Cut(err.Error(), "\n\nLINE ")      // the excerpt is of a text that the user did not write
+	if rest, ok := strings.CutPrefix(message, "--time: "); ok { // as a load names the role
+		return fault("time", "", errors.New(rest))
+	}
 	return fault("sql", "", errors.New(message))
 }
 

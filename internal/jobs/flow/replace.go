@@ -48,7 +48,7 @@ func (j *job) checkTime(t *lake.Table) error {
 func (j *job) store(ctx context.Context, l *lake.Lake, eng *engine.Engine, request query.Request, target *lake.Table, i calendar.Interval) (stored *layout.Stored, err error) {
 	result := layout.Result{
 		Table: j.Definition.Into, Stored: target, Timezone: j.Definition.Timezone, Source: "job " + j.name,
-		Roles: schema.Roles{Time: j.timeColumn(), User: schema.NoColumn, Event: schema.NoColumn},
+		Roles: schema.Roles{Time: j.timeColumn(), User: schema.NoColumn, App: schema.NoColumn, Event: schema.NoColumn},
 	}
 	if j.timeColumn() == intervalColumn {
 		result.Constants = []layout.Constant{{Name: intervalColumn, SQL: timestamp(i.Start)}}
