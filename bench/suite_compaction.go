@@ -49,10 +49,14 @@ func compactionSuite(b *bench) ([]figure, error) {
 	if err := os.WriteFile(config, []byte("query: {timeout: 10m}"), 0o644); err != nil {
 		return nil, err
 	}
-	if run.liveLake, err = t.serve("--config", config); err != nil {
+	// Queries get a server of their own, since a process's peak memory counts that of its children.
+	if run.reader, err = t.serve("--roles", "query", "--config", config); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(run.measure(), run.stop()); err != nil {
+	if run.liveLake, err = t.serve("--roles", "collect,ingest,jobs"); err != nil {
+		return nil, errors.Join(err, run.reader.stop())
+	}
+	if err := errors.Join(run.measure(), run.stop(), run.reader.stop()); err != nil {
 		return nil, err
 	}
 	rows := float64(run.old + run.sent)
@@ -64,6 +68,7 @@ func compactionSuite(b *bench) ([]figure, error) {
 	return []figure{
 		under(name+": peak memory of the server", peakMemory(run.cmd.ProcessState)),
 		{name: "Its time", tarn: duration(run.elapsed), peer: count(run.sent) + " events came in"},
+		{name: "Peak memory of a query over all those files", tarn: size(peakMemory(run.reader.cmd.ProcessState))},
 		{name: "Queries meanwhile that saw every row once", tarn: fmt.Sprintf("%d of %[1]d", run.queries), goal: "all", met: run.queries > 0},
 	}, agree("the clients", stored.Rows, peer.Rows{{rows, rows}})
 }
@@ -92,6 +97,7 @@ func (t *table) files() (counts fileCounts, err error) {
 
 type compactionRun struct {
 	*liveLake
+	reader             *liveLake
 	old, sent, queries int
 	elapsed            time.Duration
 	done               atomic.Bool
@@ -147,7 +153,7 @@ func (r *compactionRun) send() (err error) {
 
 // ask fails on the first answer that lacks an old row, has fewer new ones than the last, or has any twice.
 func (r *compactionRun) ask() error {
-	c, err := r.dial()
+	c, err := r.reader.dial()
 	if err != nil {
 		return err
 	}
