@@ -27,11 +27,15 @@ var productDashboard = []string{
 }
 
 func eventsDashboardSuite(b *bench) ([]figure, error) {
-	return b.dashboard(dataset{
+	return b.dashboard(b.largeEvents(), productDashboard)
+}
+
+func (b *bench) largeEvents() dataset {
+	return dataset{
 		kind: "events", options: sample.Options{Rows: b.scaled(20_000_000)}, loadFlags: []string{"--user", "none"},
 		structure: `id String, timestamp DateTime64(3, 'UTC'), user_id String, app_id LowCardinality(String), event LowCardinality(String),
 			context_country LowCardinality(String), context_os LowCardinality(String), context_app_version LowCardinality(String),
 			properties_plan LowCardinality(String), properties_from_push Bool, properties_duration_ms Int32, properties_revenue Nullable(Float64)`,
 		order: "app_id, event, timestamp",
-	}, productDashboard)
+	}
 }

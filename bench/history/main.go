@@ -21,7 +21,7 @@ import (
 const (
 	table         = "history"
 	filesPerDay   = 10
-	rowsPerFile   = 50
+	rowsPerFile   = 20
 	filesInCommit = 1000
 )
 
