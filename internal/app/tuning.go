@@ -65,6 +65,9 @@ func (s RollupSettings) Options() advisor.Options {
 	return advisor.Options{Budget: s.Budget / 100, Idle: time.Duration(s.Idle)}
 }
 
+// TuningOptions are those of the node's settings.
+func (n *Node) TuningOptions() advisor.Options { return n.settings.Rollups.Options() }
+
 const (
 	// tuningPause lets a dashboard's queries gather, and tuningPeriod is how often the unused are looked for.
 	tuningPause  = 20 * time.Second

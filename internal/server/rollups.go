@@ -15,6 +15,7 @@ func (s *Server) registerRollups(api huma.API) {
 	register(api, huma.Operation{Method: http.MethodGet, Path: "/api/rollup/list", OperationID: "list-rollups", Summary: "List the rollups"}, s.rollups)
 	register(api, huma.Operation{Method: http.MethodPost, Path: "/api/rollup/create", OperationID: "create-rollup", Summary: "Build a rollup"}, s.createRollup)
 	register(api, huma.Operation{Method: http.MethodPost, Path: "/api/rollup/drop", OperationID: "drop-rollup", Summary: "Remove a rollup"}, s.dropRollup)
+	register(api, huma.Operation{Method: http.MethodPost, Path: "/api/rollup/tune", OperationID: "tune-rollups", Summary: "Run the advisor now"}, s.tuneRollups)
 }
 
 type rollupsRequest struct {
@@ -56,4 +57,19 @@ type rollupName struct {
 
 func (s *Server) dropRollup(ctx context.Context, in *body[rollupName]) (*body[rollupName], error) {
 	return in, s.node.DropRollup(ctx, in.Body.Name)
+}
+
+type tuneRequest struct {
+	Table  string `json:"table,omitempty" doc:"The default is every table."`
+	DryRun bool   `json:"dry_run,omitempty" doc:"Only say what would be done."`
+}
+
+func (s *Server) tuneRollups(ctx context.Context, in *body[tuneRequest]) (*body[app.Tuned], error) {
+	options := s.node.TuningOptions()
+	options.DryRun = in.Body.DryRun
+	tuned, err := s.node.Tune(ctx, in.Body.Table, options)
+	if err != nil {
+		return nil, app.RefusalOf(err, app.Invalid)
+	}
+	return &body[app.Tuned]{tuned}, nil
 }

@@ -88,6 +88,7 @@ func (s *Server) newRoutes() map[string]route {
 		"/api/audience/delete":  {fasthttp.MethodPost, admin, app.QueryRole, api},
 		"/api/rollup/list":      {fasthttp.MethodGet, allApps, app.QueryRole, api},
 		"/api/rollup/create":    {fasthttp.MethodPost, admin, app.QueryRole, api},
+		"/api/rollup/tune":      {fasthttp.MethodPost, admin, app.QueryRole, api},
 		"/api/rollup/drop":      {fasthttp.MethodPost, admin, app.QueryRole, api},
 		"/api/audience/verify":  {fasthttp.MethodPost, admin, app.QueryRole, api},
 		"/api/tables":           {fasthttp.MethodGet, allApps, app.QueryRole, api},
