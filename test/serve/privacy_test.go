@@ -117,6 +117,11 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 	s.tarn("table", "delete", "deleted", "--where", "customer_id = '"+alice+"'", "--yes")
 	s.tarn("load", "spend", s.input("spend.csv", "who,total\n"+alice+",5\nbob-00001,7\n"), "--time", "none")
 	s.tarn("audience", "save", "her", "orders", `{where: "customer_id = '`+alice+`'", from: 2024-03-03}`)
+	s.tarn("rollup", "create", "orders", "--by", "customer_id")
+	s.tarn("apply", s.input("jobs.yaml", `jobs: {daily: {interval: day, into: daily,
+  sql: "SELECT customer_id, count(*) AS n FROM orders WHERE time >= $start AND time < $end GROUP BY 1"}}`))
+	s.tarn("job", "run", "daily", "--from", "2024-03-03", "--to", "2024-03-03")
+	s.tarn("job", "disable", "daily")
 	s.tarn("table", "create", "buyers", "--as", "SELECT customer_id AS buyer, count(*) AS n FROM orders GROUP BY 1")
 	s.tarn("sql", "SELECT customer_id, count(*) FROM orders GROUP BY ALL")
 
@@ -133,7 +138,7 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 	s.await("", "SELECT count(*) FROM events_identities", "[[1]]")
 	s.requireTraces(s.traces(needles...), "stream/*", "archive/*/*/*.zst", "tarn.db*", "tables/orders/metadata/*.avro", "tables/orders/data/*",
 		"tables/orders_rejects/data/*", "tables/orders_sketches/data/*", "tables/orders_sketches_kept/data/*", "tables/orders_user_sample/data/*",
-		"tables/buyers/data/*", "tables/undone/data/*", "tables/deleted/data/*", "tables/spend/data/*", "tables/events_identities/data/*",
+		"tables/orders_rollup_*/data/*", "tables/daily/data/*", "tables/buyers/data/*", "tables/undone/data/*", "tables/deleted/data/*", "tables/spend/data/*", "tables/events_identities/data/*",
 		"tables/events_rejects/data/*", "results/*")
 
 	var traffic sync.WaitGroup

@@ -113,7 +113,8 @@ func (c *Claim) saveResult(ctx context.Context, success *state.Success) error {
 
 func (c *Claim) runCommand(ctx context.Context) error {
 	j, l := c.job, c.runner.board.Lake
-	defer l.Lease()() // the files that the locations name stay while it runs
+	// The files that the locations name stay while it runs. Only an erasure does not wait for it: it may be that command.
+	defer l.DB().Lease()()
 	takes := j.takes(c.runner.node)
 	variables := map[string]string{
 		"TARN_JOB": j.name, "TARN_START": j.clock(c.Start), "TARN_END": j.clock(c.End), "TARN_TIMEZONE": j.Definition.Timezone,
