@@ -80,7 +80,7 @@ func (w *world) change(d *dice, tenth int) {
 		w.redefine(func(def *schema.Table, _ int) { def.Partition = schema.Monthly })
 		return
 	}
-	if d.IntN(3) > 0 {
+	if d.IntN(5) > 0 {
 		w.refresh()
 	}
 	switch d.IntN(8) {

@@ -60,7 +60,7 @@ func newWorld(t *testing.T) *world {
 	events := table("ts timestamp", "app text", "country text", "tier long", "won boolean", "price double", "ratio double", "units long", "huge long", "note text")
 	events.Roles, events.Partition, events.Sort = schema.Roles{Time: "ts", App: "app"}, schema.Daily, []string{"app", "ts"}
 	w.commit("events", &lake.Change{Def: events})
-	w.append(0, days, 12000)
+	w.append(0, days, 6000)
 	rates := table("country text", "region text", "rate double")
 	w.commit("rates", &lake.Change{Def: rates, Add: w.write("rates", rates,
 		`VALUES ('DE', 'eu', 1.5), ('US', 'am', 1), ('US', 'na', 0.5), ('FR', 'eu', 2), ('in', NULL, NULL)`)})
@@ -164,7 +164,9 @@ func (w *world) create(d rollup.Definition) rollup.Rollup {
 	return r
 }
 
-func (w *world) refresh() { require.NoError(w, rollup.Refresh(w.Context(), w.lake, w.engine, "events")) }
+func (w *world) refresh() {
+	require.NoError(w, rollup.Refresh(w.Context(), w.lake, w.engine, "events"))
+}
 
 // createFor makes and fills the rollups that a query needs, and says how many those are.
 func (w *world) createFor(request query.Request) int {

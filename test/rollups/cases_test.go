@@ -1,0 +1,197 @@
+package rollups
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"tarn/internal/lake"
+	"tarn/internal/query"
+	"tarn/internal/rollup"
+)
+
+func TestWhatIsServed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.create(rollup.Definition{Dimensions: allDimensions, Measures: allMeasures, Grain: rollup.Day})
+	w.refresh()
+	for _, text := range []string{
+		"SELECT count(*), count(price), sum(units), avg(price), min(ts), count_if(won) FROM events WHERE country = 'nowhere' OR length(app) > 99",
+		"SELECT country, sum(price) AS price, max(units) AS units FROM events GROUP BY country HAVING price > 0 ORDER BY price, units, 1",
+		"SELECT date_trunc('day', ts) AS ts, count(*) FROM events GROUP BY 1 ORDER BY ts",
+		`SELECT "sum(price)", "count_star()" FROM (SELECT SUM(Price), COUNT(*) FROM Events)`,
+		"SELECT count(*), count(*), (SELECT max(units) FROM events), {'a': sum(units)}, struct_pack(b := count(*)) FROM main.events",
+		"SELECT tier + 1 AS next, sum(next), sum(price) AS total, total / count(*) FROM events WHERE next > 0 GROUP BY next ORDER BY 1",
+		"SELECT country, count(*) FROM events GROUP BY 1 QUALIFY row_number() OVER (ORDER BY sum(units) DESC, country) <= 2 ORDER BY 1",
+		"SELECT country FROM events GROUP BY ALL ORDER BY 1",
+		"SELECT count(*) FROM events e ANTI JOIN rates r USING (country)",
+		"SELECT count(country), count(e.country), count(*) FROM events e FULL JOIN rates r USING (country)",
+		"SELECT count(*), sum(n) FROM events, range(tier + 2) r(n)",
+		"SELECT count(*) FROM events WHERE ts < now() AND ts >= current_date - INTERVAL 90 YEAR",
+		"SELECT sum(1.5), avg(2), sum(NULL), count(NULL), min('x'), sum(tier * 0.25), sum(huge), sum(huge * 0.5) FROM events",
+		"WITH events AS (SELECT app, count(*) AS n FROM events GROUP BY 1) SELECT count(*), sum(n) FROM events",
+		"SELECT count(*) FROM events; -- the end",
+	} {
+		require.NotNil(t, w.compare(sqlOnly(text), !strings.Contains(text, ";")).Stats.Rollup, text)
+	}
+	for text, reason := range map[string]string{
+		"SELECT app FROM events ORDER BY 1 LIMIT 3":                                    "single rows",
+		"SELECT 1 FROM events GROUP BY ALL":                                            "single rows",
+		"SELECT DISTINCT app, count(*) OVER (PARTITION BY app) FROM events ORDER BY 1": "single rows",
+		"SELECT median(tier) FROM events":                                              "median needs single rows",
+		"SELECT geomean(tier + 2) FROM events":                                         "geomean needs single rows",
+		"SELECT tier.sum() FROM events GROUP BY app ORDER BY 1":                        "tier.sum",
+		"SELECT count(DISTINCT note) FROM events":                                      "it lacks note",
+		"SELECT count(*) FROM events WHERE price > 0.5":                                "it lacks price",
+		"SELECT count(*) FROM events WHERE random() < 2":                               "random",
+		"SELECT count(*) FROM events USING SAMPLE 10 ROWS":                             "sample",
+		"SELECT count(DISTINCT events) FROM events":                                    "no column",
+		"SELECT max(COLUMNS('^t')) FROM events":                                        "star",
+		"SELECT sum(#4) FROM events":                                                   "POSITIONAL_REFERENCE",
+		"SELECT sum(units) FROM events e(a, b, c, units, d, e, f, g)":                  "renames",
+		"SELECT count(*) FROM events NATURAL JOIN rates":                               "join",
+		"SELECT (SELECT sum(tier)) FROM events GROUP BY app ORDER BY 1":                "subquery",
+		"SELECT (SELECT sum(r.rate) FROM events LIMIT 1) FROM rates r":                 "subquery",
+		"SELECT second(ts), count(*) FROM events GROUP BY 1 ORDER BY 1":                "more finely",
+		"SELECT hour(ts), count(*) FROM events GROUP BY 1 ORDER BY 1":                  "needs the grain hour",
+		"SELECT count(*), 'tarn:table:0' FROM events":                                  "tarn:",
+	} {
+		a := w.compare(query.Request{SQL: text, Explain: true}, false)
+		require.Nil(t, a.Stats.Rollup, text)
+		var reasons string
+		for _, read := range a.Explain {
+			for _, v := range read.Rollups {
+				reasons += v.Reason
+			}
+		}
+		require.Contains(t, reasons, reason, text)
+	}
+}
+
+func TestErrorsSpeakOfTheQueryAsWritten(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.createFor(sqlOnly("SELECT country, sum(price) FROM events GROUP BY 1"))
+	for _, text := range []string{
+		"SELECT country, sum(price) FROM events", "SELECT sum(price), price FROM events", "SELECT sum(sum(price)) FROM events",
+		"SELECT country::INT, count(*) FROM events GROUP BY 1", "SELECT count(*) FROM events WHERE sum(price) > 0", "SELECT sum(prize) FROM events",
+		"SELECT count(*) FILTER (WHERE ts > 'never') FROM events", "SELECT sum(upper(country)) FROM events",
+	} {
+		got := query.Run(t.Context(), w.lake, w.engine, query.Request{SQL: text}, &answer{})
+		want := query.Run(t.Context(), w.lake, w.engine, query.Request{SQL: text, NoRollups: true}, &answer{})
+		require.Error(t, want, text)
+		require.Error(t, got, text)
+		require.Equal(t, strings.Fields(want.Error())[:2], strings.Fields(got.Error())[:2], text)
+		require.NotContains(t, got.Error(), "tarn:", text)
+	}
+}
+
+func TestZonesNeedNoScan(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	for _, zone := range zones[2:] {
+		for _, text := range []string{
+			"SELECT date_trunc('day', ts), ts::DATE, count(*) FROM events WHERE ts >= '2018-11-02' AND ts < '2018-11-06' GROUP BY ALL ORDER BY 1",
+			"SELECT date_trunc('hour', ts), hour(ts), count(*) FROM events WHERE ts >= '2018-11-04' GROUP BY ALL ORDER BY 1",
+		} {
+			request := query.Request{SQL: text, Timezone: zone}
+			w.createFor(request)
+			a := w.compare(request, false)
+			require.NotNil(t, a.Stats.Rollup, "%s in %s", text, zone)
+			// Havana's clock went back to midnight, so a bucket of days has two offsets that disagree on the date.
+			if zone != "America/Havana" && zone != "America/Sao_Paulo" || strings.Contains(text, "hour") {
+				require.Zero(t, a.Stats.FilesRead, "%s in %s", text, zone)
+			}
+			w.dropAll()
+		}
+	}
+}
+
+func TestTheCheapestIsTaken(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	wide := w.create(rollup.Definition{Dimensions: allDimensions, Grain: rollup.Hour})
+	narrow := w.create(rollup.Definition{Dimensions: []string{"country"}, Grain: rollup.Day})
+	w.refresh()
+	a := w.compare(query.Request{SQL: "SELECT country, count(*) FROM events GROUP BY 1 ORDER BY 1", Explain: true}, false)
+	require.Equal(t, narrow.Name, *a.Stats.Rollup)
+	require.Len(t, a.Explain[0].Rollups, 2)
+	for _, v := range a.Explain[0].Rollups {
+		require.Equal(t, v.Rollup == wide.Name, strings.HasSuffix(v.Reason, narrow.Name+" is cheaper"), v.Reason)
+	}
+	ragged := w.compare(sqlOnly("SELECT count(*) FROM events WHERE ts >= '2018-11-01 10:20' AND ts < '2018-11-06'"), false)
+	require.NotNil(t, ragged.Stats.Rollup)
+	require.Equal(t, 1, ragged.Stats.FilesRead)
+}
+
+func (w *world) hide(files []*lake.File) (restore func()) {
+	for _, f := range files {
+		require.NoError(w, os.Rename(w.lake.Path(f.Name), w.lake.Path(f.Name)+".hidden"))
+	}
+	return func() {
+		for _, f := range files {
+			require.NoError(w, os.Rename(w.lake.Path(f.Name)+".hidden", w.lake.Path(f.Name)))
+		}
+	}
+}
+
+func TestARefreshReadsOnlyWhatChanged(t *testing.T) {
+	t.Parallel()
+	w, request := newWorld(t), sqlOnly("SELECT ts::DATE, sum(units) FROM events GROUP BY 1 ORDER BY 1")
+	w.createFor(request)
+	old := w.events().Files
+	w.delete(old[3], "won")
+	require.Equal(t, 1, w.compare(request, false).Stats.FilesRead)
+	restore := w.hide(append(old[:3:3], old[4:]...))
+	for range 8 {
+		w.append(4, 2, 50)
+		w.refresh()
+	}
+	restore()
+	w.compact(true)
+	require.Zero(t, w.compare(request, false).Stats.FilesRead)
+	behind, err := rollup.Behind(t.Context(), w.lake, "events")
+	require.NoError(t, err)
+	require.False(t, behind)
+
+	w.commit("events", &lake.Change{Remove: w.events().Files})
+	w.refresh()
+	rollups, err := rollup.List(t.Context(), w.lake, "events")
+	require.NoError(t, err)
+	require.Zero(t, rollups[0].Rows, "deleted rows must not live on in a rollup")
+}
+
+func TestADamagedRollupCostsOnlyAScan(t *testing.T) {
+	t.Parallel()
+	w, request := newWorld(t), sqlOnly("SELECT count(*) FROM events WHERE ts >= '2018-11-01'")
+	w.createFor(request)
+	want := w.compare(request, false)
+	state, err := w.lake.Table(t.Context(), *want.Stats.Rollup)
+	require.NoError(t, err)
+	w.hide(state.Files)
+	got := w.ask(request)
+	require.Equal(t, want.rows, got.rows)
+	require.Nil(t, got.Stats.Rollup)
+	require.Contains(t, got.Notes[0], state.Name)
+
+	w.delete(w.events().Files[5], "won")
+	w.refresh()
+	require.NotNil(t, w.compare(request, false).Stats.Rollup)
+}
+
+func TestAnAppSeesOnlyItsOwnRows(t *testing.T) {
+	t.Parallel()
+	w, scope := newWorld(t), &query.Scope{App: "game"}
+	name := w.create(rollup.Definition{Dimensions: []string{"country"}}).Name
+	w.refresh()
+	// The cast fails for every other app.
+	a := w.compare(query.Request{SQL: "SELECT app, count(*) FROM events WHERE replace(app, 'game', '1')::INT = 1 GROUP BY 1", Scope: scope, Explain: true}, false)
+	require.Equal(t, name, *a.Stats.Rollup)
+	require.Len(t, a.rows, 1)
+	require.Nil(t, a.Explain)
+	for _, scope := range []*query.Scope{scope, {Table: "events"}} {
+		require.ErrorIs(t, query.Run(t.Context(), w.lake, w.engine, query.Request{SQL: "FROM " + name, Scope: scope}, &answer{}), query.ErrForbidden)
+	}
+}
