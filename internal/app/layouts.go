@@ -95,6 +95,7 @@ func (a *App) dropOld(ctx context.Context, table string) (t *lake.Table, notes [
 // afterRows does for a command what a server's upkeep would soon do to new rows, and says what the user should know.
 func (a *App) afterRows(ctx context.Context, table string) []string {
 	t, notes := a.dropOld(ctx, table)
+	a.refreshRollups(ctx, table)
 	if t != nil && layout.TinyNote(t) != "" {
 		notes = append(notes, layout.TinyNote(t))
 	}
