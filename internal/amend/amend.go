@@ -62,6 +62,12 @@ func Select(t *lake.Table, files []*lake.File, values, clauses string) string {
 		fileColumn, positionColumn, values, t.Relation(files, lake.RelationOptions{Positions: true}), clauses)
 }
 
+// Among is an SQL condition that holds at least for the rows whose keys a small table or subquery has too. Put it before a join
+// of stored rows with that table: the engine takes any files for one row, and would hold all their rows in memory instead.
+func Among(keys, table string) string {
+	return fmt.Sprintf("coalesce(hash(%s) IN (SELECT hash(%[1]s) FROM %s), false)", keys, table)
+}
+
 // Commit carries out an edit. It plans again if a rival has changed a file of its rows, the table's definition or a
 // property that the edit sets. New rows alone are no reason to, so ingestion never waits for a plan.
 func Commit(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string, plan Plan) (result Result, err error) {

@@ -140,18 +140,20 @@ func (r *round) create(ctx context.Context, table, query string) error {
 
 // findSources makes touched and sources, and reports whether any key is touched.
 func (r *round) findSources(ctx context.Context, times spans) (bool, error) {
-	keys, among := r.keys(), ""
+	keys := r.keys()
 	if !r.allKeys {
 		touched := fmt.Sprintf("SELECT DISTINCT %s FROM %s", keys, r.from.changed(r.fromChanges))
 		// A row of to matters only to the rows of from in its window, and a new one mostly has none.
 		if later := r.toChanges.times(r.to).widened(0, r.WindowMicros()).files(r.from); len(later) > 0 {
-			touched += fmt.Sprintf(" UNION SELECT %s FROM %s SEMI JOIN %s USING (%[1]s)",
-				keys, r.from.keyed(r.from.Relation(later, lake.RelationOptions{})), r.to.changed(r.toChanges))
+			large, small := r.from.keyed(r.from.Relation(later, lake.RelationOptions{})), r.to.changed(r.toChanges)
+			if rowsOf(later) < rowsOf(r.toChanges.added) {
+				large, small = small, large
+			}
+			touched += fmt.Sprintf(" UNION SELECT %s FROM %s WHERE %s", keys, large, amend.Among(keys, small))
 		}
 		if err := r.create(ctx, "touched", touched); err != nil {
 			return false, err
 		}
-		among = "SEMI JOIN touched USING (" + keys + ")"
 	}
 	more := []string{"id: " + idOrder(r.from.Def)}
 	for i, v := range r.values {
@@ -164,7 +166,10 @@ func (r *round) findSources(ctx context.Context, times spans) (bool, error) {
 	}
 	err = r.session.InZone(ctx, zone, func() error {
 		rows := r.from.keyed(r.from.Relation(times.files(r.from), lake.RelationOptions{}), more...)
-		return r.create(ctx, "sources", fmt.Sprintf("FROM %s %s WHERE %s", rows, among, times.hold("micros")))
+		if !r.allKeys {
+			rows = r.touched(rows)
+		}
+		return r.create(ctx, "sources", fmt.Sprintf("FROM %s WHERE %s", rows, times.hold("micros")))
 	})
 	if err == nil && r.allKeys {
 		err = r.create(ctx, "touched", "SELECT DISTINCT "+keys+" FROM sources")
@@ -174,6 +179,18 @@ func (r *round) findSources(ctx context.Context, times spans) (bool, error) {
 	}
 	count, err := r.session.Count(ctx, "FROM touched")
 	return count > 0, err
+}
+
+// touched keeps the keyed rows whose key is touched.
+func (r *round) touched(rows string) string {
+	return fmt.Sprintf("(FROM (FROM %s WHERE %s) SEMI JOIN touched USING (%s))", rows, amend.Among(r.keys(), "touched"), r.keys())
+}
+
+func rowsOf(files []*lake.File) (rows int64) {
+	for _, f := range files {
+		rows += f.Rows
+	}
+	return rows
 }
 
 // idOrder is one value that orders rows by their id.
@@ -213,11 +230,11 @@ func (r *round) findTargets(ctx context.Context, files []*lake.File, first int, 
 	for i, v := range r.values {
 		more = append(more, fmt.Sprintf("value%d: stored.%s", i+1, engine.Ident(v.column.Name)))
 	}
-	rows := func(files []*lake.File, join string) string {
-		relation := r.to.Relation(files, lake.RelationOptions{Positions: true})
-		return fmt.Sprintf("SELECT * FROM %s %s JOIN touched USING (%s) WHERE %s", r.to.keyed(relation, more...), join, r.keys(), times.hold("micros"))
+	rows := func(files []*lake.File) string {
+		return r.to.keyed(r.to.Relation(files, lake.RelationOptions{Positions: true}), more...)
 	}
-	return r.create(ctx, "targets", rows(files, "SEMI")+" UNION ALL "+rows(files[:first], "ANTI")+" AND "+r.anyValue(""))
+	return r.create(ctx, "targets", fmt.Sprintf("FROM (FROM %s UNION ALL FROM %s ANTI JOIN touched USING (%s) WHERE %s) WHERE %s",
+		r.touched(rows(files)), rows(files[:first]), r.keys(), r.anyValue(""), times.hold("micros")))
 }
 
 func (r *round) anyValue(qualifier string) string {

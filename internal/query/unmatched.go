@@ -69,7 +69,7 @@ func (p *plan) findUnmatched(ctx context.Context, name string) (*read, error) {
 
 // relation selects these columns of the rows that the read stands for.
 func (r *read) relation(columns []schema.Column, app string) string {
-	tests := r.unmatched.tests(r.table.Def, app)
+	tests, sourceKeys, targetKeys := r.unmatched.tests(r.table.Def, app)
 	if len(tests) == 0 {
 		return r.table.Relation(r.files, lake.RelationOptions{Columns: columns})
 	}
@@ -77,27 +77,30 @@ func (r *read) relation(columns []schema.Column, app string) string {
 	for _, c := range columns {
 		list = append(list, "source."+engine.Ident(c.Name))
 	}
-	to := r.unmatched.to
-	return fmt.Sprintf("SELECT %s FROM (%s) source ANTI JOIN (%s) target ON %s", strings.Join(list, ", "),
-		r.table.Relation(r.files, lake.RelationOptions{}), to.table.Relation(to.files, lake.RelationOptions{}), strings.Join(tests, " AND "))
+	// The join holds its right side in memory, so that is cut down to the rows that may match.
+	to, source := r.unmatched.to, r.table.Relation(r.files, lake.RelationOptions{})
+	targets := fmt.Sprintf("FROM (%s) target WHERE hash(%s) IN (SELECT hash(%s) FROM (%s) source)",
+		to.table.Relation(to.files, lake.RelationOptions{}), strings.Join(targetKeys, ", "), strings.Join(sourceKeys, ", "), source)
+	return fmt.Sprintf("SELECT %s FROM (%s) source ANTI JOIN (%s) target ON %s", strings.Join(list, ", "), source, targets, strings.Join(tests, " AND "))
 }
 
 // tests are the conditions for a match within an app, which may be empty. There are none if nothing can match.
-func (u *unmatched) tests(from *schema.Table, app string) (tests []string) {
+func (u *unmatched) tests(from *schema.Table, app string) (tests, sourceKeys, targetKeys []string) {
 	if u == nil || u.to == nil || from.Roles.Time == "" || u.to.table.Def.Roles.Time == "" {
-		return nil
+		return nil, nil, nil
 	}
 	to := u.to.table.Def
 	for _, m := range u.Match {
 		source, sourceErr := from.Column(m.From)
 		target, targetErr := to.Column(m.To)
 		if sourceErr != nil || targetErr != nil {
-			return nil
+			return nil, nil, nil
 		}
+		sourceKeys, targetKeys = append(sourceKeys, MatchKey("source", source)), append(targetKeys, MatchKey("target", target))
 		tests = append(tests, MatchKey("source", source)+" = "+MatchKey("target", target))
 	}
 	if app != "" {
 		tests = append(tests, "target."+engine.Ident(to.Roles.App)+" = "+engine.Literal(app))
 	}
-	return append(tests, fmt.Sprintf("epoch_us(source.%s) - epoch_us(target.%s) BETWEEN 0 AND %d", engine.Ident(from.Roles.Time), engine.Ident(to.Roles.Time), u.WindowMicros()))
+	return append(tests, fmt.Sprintf("epoch_us(source.%s) - epoch_us(target.%s) BETWEEN 0 AND %d", engine.Ident(from.Roles.Time), engine.Ident(to.Roles.Time), u.WindowMicros())), sourceKeys, targetKeys
 }
