@@ -180,4 +180,3 @@ func (t *tuning) explain(choice *choice, chosen, existing, proposed []*candidate
 		}
 	}
 }
-

@@ -74,11 +74,11 @@ func Add(ctx context.Context, db *state.DB, runs []Run) error {
 	byKey := map[[2]string]*row{}
 	for _, run := range runs {
 		form := encode(run.Form)
-		identity := form
+		identity := []byte(form)
 		for i := 0; run.SQL == "" && i < len(run.Reads); i++ {
-			identity += fmt.Sprint(run.Reads[i].Table, run.Reads[i].Columns, run.Reads[i].Filters)
+			identity = fmt.Append(identity, run.Reads[i].Table, run.Reads[i].Columns, run.Reads[i].Filters)
 		}
-		id := fmt.Sprintf("%016x", xxh3.HashString(identity))
+		id := fmt.Sprintf("%016x", xxh3.Hash(identity))
 		for _, read := range run.Reads {
 			key := [2]string{id, read.Table}
 			if byKey[key] == nil {
