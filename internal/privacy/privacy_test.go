@@ -56,7 +56,7 @@ func TestAnotherProcessSeesEveryChangeOfTheList(t *testing.T) {
 		require.NoError(t, err)
 		current, err := other.List(t.Context())
 		require.NoError(t, err)
-		for _, id := range strings.Fields(step.in + " " + step.out) {
+		for id := range strings.FieldsSeq(step.in + " " + step.out) {
 			want := strings.Contains(" "+step.in+" ", " "+id+" ")
 			require.Equal(t, []bool{want, want, want},
 				[]bool{recent.Has(id), current.Has(id), current.Has(string(current.keys.appendPseudonym(nil, []byte(id))))}, id)

@@ -31,7 +31,7 @@ func (s *Screen) Reject(r Reject) (Reject, bool) {
 	defer func(strays *atomic.Int64) { s.strays = strays }(s.strays)
 	s.strays = new(atomic.Int64) // only rows count
 	var screened []byte
-	readable := false
+	var readable bool
 	if r.Separator != "" {
 		screened, readable = s.csvRow(r)
 	} else {
