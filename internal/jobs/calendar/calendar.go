@@ -32,7 +32,7 @@ type Calendar struct {
 }
 
 // As in crontab, a day of the month and a day of the week are alternatives. 29 February can be eight years away.
-var parser = cron.NewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom | cron.StepWildcard).WithMaxSearchYears(50)
+var parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom | cron.StepWildcard).WithMaxSearchYears(50)
 
 // Parse reads five fields, or a name such as @daily.
 func Parse(line string, zone *time.Location) (*Calendar, error) {
