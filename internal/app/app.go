@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync"
 	"time"
 
 	"tarn/internal/audience"
@@ -14,6 +15,7 @@ import (
 	"tarn/internal/query"
 	"tarn/internal/query/output"
 	"tarn/internal/state"
+	"tarn/internal/stream"
 )
 
 // App is an open lake and what works on it. It is safe for concurrent use.
@@ -22,6 +24,7 @@ type App struct {
 	engine    *engine.Engine
 	audiences *audience.Evaluator
 	queries   *query.History
+	streams   func() (*stream.Set, error)
 }
 
 // Open opens the lake in dir. If there is none, it makes nothing and has no tables.
@@ -38,16 +41,24 @@ func assemble(l *lake.Lake, err error) (*App, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newApp(l, engine.New(l.ScratchDir())), nil
+	a := newApp(l, engine.New(l.ScratchDir()))
+	if _, err := a.streams(); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
 }
 
 func newApp(l *lake.Lake, eng *engine.Engine) *App {
-	return &App{lake: l, engine: eng, audiences: audience.New(l, eng), queries: query.NewHistory(l, eng)}
+	streams := sync.OnceValues(func() (*stream.Set, error) { return openStreams(l) })
+	return &App{lake: l, streams: streams, engine: eng, audiences: audience.New(l, eng), queries: query.NewHistory(l, eng)}
 }
 
 // Close closes the engine and the lake.
 func (a *App) Close() error {
 	a.queries.Flush()
+	if streams, err := a.streams(); err == nil {
+		streams.Close()
+	}
 	return errors.Join(a.engine.Close(), a.lake.Close())
 }
 

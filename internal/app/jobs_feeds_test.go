@@ -23,7 +23,7 @@ func TestHowFarFeedsHaveCome(t *testing.T) {
 		return feeds[0].Through
 	}
 
-	out, err := a.stream().Writer()
+	out, err := a.stream().Disk.Writer()
 	require.NoError(t, err)
 	defer out.Close()
 	for i, table := range []string{"others", "events"} {

@@ -10,12 +10,19 @@ import (
 	"tarn/internal/state"
 )
 
-// CreateKey makes a key, in a lake that exists. The token of a read or admin key is never shown again.
-func (a *App) CreateKey(ctx context.Context, role state.Role, app, table string) (state.Key, error) {
-	if role == state.AdminRole && (app != "" || table != "") {
+// CreateKey makes a key like wanted, in a lake that exists. The token of a read or admin key is never shown again.
+func (a *App) CreateKey(ctx context.Context, wanted state.Key) (state.Key, error) {
+	if wanted.NoSpill && wanted.Role != state.WriteRole {
+		return state.Key{}, errors.New("--no-spill is for write keys")
+	}
+	if wanted.Role == state.AdminRole && (wanted.App != "" || wanted.Table != "") {
 		return state.Key{}, errors.New("an admin key cannot be limited to an app or a table: make a read key")
 	}
-	return a.lake.DB().CreateKey(ctx, role, app, table)
+	key, err := a.lake.DB().CreateKey(ctx, wanted.Role, wanted.App, wanted.Table)
+	if key.NoSpill = wanted.NoSpill; err == nil && key.NoSpill {
+		err = a.lake.DB().ForbidSpill(ctx, key.ID)
+	}
+	return key, err
 }
 
 // Keys lists every key, revoked ones too.

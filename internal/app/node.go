@@ -21,7 +21,7 @@ import (
 	"tarn/internal/stream"
 )
 
-// Role is a part of the work of serving. On one lake, only one process may collect and one ingest.
+// Role is a part of the work of serving. With the disk stream, only one process may collect and one ingest.
 type Role string
 
 // The roles.
@@ -34,7 +34,6 @@ const (
 
 const serversDir = "servers"
 
-func (a *App) stream() *stream.Disk      { return stream.NewDisk(a.lake.Local(), "stream") }
 func (a *App) archive() *archive.Archive { return archive.New(a.lake.Local(), "archive") }
 
 // Node is the work of one serving process.
@@ -50,8 +49,9 @@ type Node struct {
 	keys       *state.Keyring
 	probeToken []byte
 	probe      atomic.Pointer[probe.Probe]
-	pipeline   *pipeline       // nil without the ingest role
-	upkeep     *jobs.Scheduler // nil without the jobs role
+	failover   *stream.Failover // nil unless it collects into remote streams
+	pipeline   *pipeline        // nil without the ingest role
+	upkeep     *jobs.Scheduler  // nil without the jobs role
 	forwarders []*forwarder
 	api        apiCounters
 	history    history
@@ -64,6 +64,9 @@ type Node struct {
 // Start takes the roles, in a lake that exists, and does their work until Close. worker is the command that runs Work.
 func (a *App) Start(ctx context.Context, roles []Role, settings Settings, worker []string) (_ *Node, err error) {
 	n := &Node{App: a, roles: slices.Compact(slices.Sorted(slices.Values(roles))), settings: settings, started: time.Now()}
+	if err := errors.Join(n.checkStreams(ctx), n.checkOneDisk(ctx)); err != nil {
+		return nil, err
+	}
 	if n.keys, err = state.NewKeyring(ctx, a.lake.DB().Keys); err != nil {
 		return nil, err
 	}
@@ -87,7 +90,7 @@ func (a *App) Start(ctx context.Context, roles []Role, settings Settings, worker
 
 // take prepares a role, and returns what must run for it.
 func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []task, err error) {
-	if role == CollectRole || role == IngestRole {
+	if (role == CollectRole || role == IngestRole) && !n.SharesStreams() {
 		lock, err := n.lake.Local().Lock(serversDir + "/" + string(role) + ".lock")
 		if err != nil {
 			return nil, err
@@ -96,7 +99,7 @@ func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []ta
 	}
 	switch role {
 	case CollectRole:
-		writer, err := n.stream().Writer()
+		writer, err := n.openWriter()
 		if err != nil {
 			return nil, err
 		}
@@ -113,10 +116,10 @@ func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []ta
 			if err != nil {
 				return nil, err
 			}
-			n.forwarders, tasks = append(n.forwarders, f), append(tasks, f.run)
+			n.forwarders = append(n.forwarders, f)
 		}
 		n.pipeline = n.newPipeline(n.settings.Archive.Retention)
-		tasks = append(tasks, n.pipeline.tasks()...)
+		tasks = n.pipeline.tasks(n.forwarders)
 	case QueryRole:
 		n.Workers = n.newWorkers(worker, n.settings.Query)
 		tasks = append(tasks, n.renewWorkers())
@@ -156,17 +159,23 @@ func (n *Node) Close() (err error) {
 type task func(context.Context)
 
 // every does something at once, and then again after each pause. It logs failures.
-func every(pause time.Duration, doing string, do func(context.Context) error) task {
+func every(interval time.Duration, doing string, do func(context.Context) error) task {
 	return func(ctx context.Context) {
 		for {
 			if err := do(ctx); err != nil && ctx.Err() == nil {
 				slog.Warn("could not "+doing, "error", err)
 			}
-			select {
-			case <-ctx.Done():
+			if pause(ctx, interval); ctx.Err() != nil {
 				return
-			case <-time.After(pause):
 			}
 		}
+	}
+}
+
+// pause ends early with its context.
+func pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
 	}
 }

@@ -2,6 +2,10 @@ package app
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"tarn/internal/archive"
@@ -13,29 +17,77 @@ import (
 const (
 	trimInterval   = 5 * time.Second
 	forgetInterval = 10 * time.Minute
+	// claimMemory is how long after a pack was last read a copy of it is known for one.
+	claimMemory = 30 * day
+
+	// The names of the shares that are no partitions.
+	tidyShare, webhookShare = ":tidy", ":webhook:"
 )
 
-// A pipeline moves events from the stream to the archive and the tables.
+// A pipeline moves events from the streams to the archive and the tables.
 type pipeline struct {
-	app    *App
-	copier *archive.Copier
-	live   *ingest.Live
+	app       *App
+	retention time.Duration
+	live      *ingest.Live
+	sharer    *sharer // nil with the disk stream
+
+	mu      sync.Mutex
+	copiers map[string]*archive.Copier
 }
 
 func (a *App) live() *ingest.Live { return ingest.NewLive(a.lake, a.engine, a.stream()) }
 
 func (a *App) newPipeline(retention Duration) *pipeline {
-	copier := a.archive().Copier(a.stream(), stream.DiskPartition, archive.Options{Retention: time.Duration(retention), Screen: (&screens{lake: a.lake}).pass})
-	return &pipeline{app: a, copier: copier, live: a.live()}
+	p := &pipeline{app: a, retention: time.Duration(retention), live: a.live(), copiers: map[string]*archive.Copier{}}
+	if a.SharesStreams() {
+		p.sharer = newSharer(a.lake.DB())
+		p.live.Fence = p.sharer.check
+	}
+	return p
 }
 
-func (p *pipeline) tasks() []task {
-	return []task{
-		p.copier.Run,
-		every(time.Second, "ingest", p.live.Run),
-		every(trimInterval, "trim the stream", p.trim),
-		every(forgetInterval, "remove the probe's old events", func(ctx context.Context) error { return probe.Forget(ctx, p.app.lake, time.Now()) }),
+func (p *pipeline) copier(partition string) *archive.Copier {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.copiers[partition] == nil {
+		p.copiers[partition] = p.app.archive().Copier(p.app.stream(), partition, archive.Options{Retention: p.retention, Screen: (&screens{lake: p.app.lake}).pass})
 	}
+	return p.copiers[partition]
+}
+
+func (p *pipeline) tasks(forwarders []*forwarder) []task {
+	tidy := every(forgetInterval, "remove old events", p.tidy)
+	if p.sharer == nil {
+		tasks := []task{p.copier(stream.DiskPartition).Run, every(time.Second, "ingest", p.live.Run), every(trimInterval, "trim the stream", p.trim), tidy}
+		for _, f := range forwarders {
+			tasks = append(tasks, f.run)
+		}
+		return tasks
+	}
+	follow, end := p.live.Follower()
+	offer := func(ctx context.Context) error {
+		offered := map[string]task{tidyShare: tidy}
+		for _, f := range forwarders {
+			offered[webhookShare+f.name] = f.run
+		}
+		partitions, err := p.app.stream().Partitions(ctx)
+		for _, partition := range partitions {
+			offered[partition] = func(ctx context.Context) {
+				var both sync.WaitGroup
+				defer both.Wait()
+				if both.Go(func() { p.copier(partition).Run(ctx) }); partition == stream.DiskPartition {
+					both.Go(func() { every(trimInterval, "trim the stream", p.trim)(ctx) })
+				}
+				every(time.Second, "ingest", func(ctx context.Context) error { return follow(ctx, partition) })(ctx)
+			}
+		}
+		p.sharer.offered.Store(&offered)
+		return err
+	}
+	return []task{every(shareInterval, "list the partitions", offer), func(ctx context.Context) {
+		defer end()
+		p.sharer.run(ctx)
+	}}
 }
 
 // trim drops only what both the archive and the tables have.
@@ -44,14 +96,36 @@ func (p *pipeline) trim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.app.stream().Trim(ctx, stream.DiskPartition, min(committed, p.copier.Position()))
+	return p.app.stream().Trim(ctx, stream.DiskPartition, min(committed, p.copier(stream.DiskPartition).Position()))
+}
+
+// tidy also expires the archive of partitions that have gone, and so have no copier to do that.
+func (p *pipeline) tidy(ctx context.Context) error {
+	now := time.Now()
+	usage, err := p.app.archive().Usage()
+	partitions, _ := p.app.stream().Partitions(ctx) // a copier that runs keeps this one out
+	for partition := range usage.Last {
+		if !slices.Contains(partitions, partition) {
+			err = errors.Join(err, p.app.archive().Copier(nil, partition, archive.Options{Retention: p.retention}).Tidy())
+		}
+	}
+	return errors.Join(err, probe.Forget(ctx, p.app.lake, now), p.app.lake.DB().ForgetPacks(ctx, now.Add(-claimMemory)))
 }
 
 func (p *pipeline) report() *IngestReport {
-	c, s := &p.copier.Counters, p.live.Stats()
-	return &IngestReport{
-		Rows: s.Rows, Rejects: s.Rejected, Duplicates: s.Duplicates, Stalled: s.Stalled, Archived: c.Events.Load() + c.Rejects.Load(),
-		Suppressed: s.Suppressed, Unarchived: c.Suppressed.Load(),
-		Losses: s.Losses + c.Losses.Load(), Failures: s.Failures + c.Failures.Load(),
+	s := p.live.Stats()
+	r := &IngestReport{Rows: s.Rows, Rejects: s.Rejected, Duplicates: s.Duplicates, Stalled: s.Stalled, Suppressed: s.Suppressed, Losses: s.Losses, Failures: s.Failures}
+	if p.sharer != nil {
+		r.Partitions = slices.DeleteFunc(slices.Clone(*p.sharer.held.Load()), func(name string) bool { return strings.HasPrefix(name, ":") })
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, copier := range p.copiers {
+		c := &copier.Counters
+		r.Archived += c.Events.Load() + c.Rejects.Load()
+		r.Unarchived += c.Suppressed.Load()
+		r.Losses += c.Losses.Load()
+		r.Failures += c.Failures.Load()
+	}
+	return r
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
 	"tarn/internal/erase"
 	"tarn/internal/privacy"
 	"tarn/internal/schema"
-	"tarn/internal/stream"
 )
 
 // catchUpTime bounds how long an erasure ingests the stream's backlog, in search of the newest links.
@@ -53,11 +53,20 @@ func (a *App) checkIDs(ids []string) error {
 
 func (a *App) ingestBacklog(ctx context.Context) error {
 	live := a.live()
-	last, err := a.stream().Last(ctx, stream.DiskPartition)
-	if err != nil {
+	var behind atomic.Bool
+	err := a.eachPartition(ctx, func(partition string) error {
+		last, err := a.stream().Last(ctx, partition)
+		if err != nil {
+			return err
+		}
+		reached, err := live.Position(ctx, partition)
+		behind.CompareAndSwap(false, reached < last)
 		return err
-	}
-	if reached, err := live.Position(ctx, stream.DiskPartition); err != nil || reached >= last {
+	})
+	if isStreamFailure(err) {
+		slog.Warn("links that have not been ingested are not followed", "error", err)
+		return nil
+	} else if err != nil || !behind.Load() {
 		return err
 	}
 	limited, stop := context.WithTimeout(ctx, catchUpTime)

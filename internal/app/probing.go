@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"crypto/tls"
+	"maps"
 	"net/http"
+	"slices"
 
 	"tarn/internal/collect"
 	"tarn/internal/probe"
@@ -45,7 +47,7 @@ func (n *Node) Probe(ctx context.Context, url string) {
 			}
 			return door.post(ctx, own, map[string]any{"batch": batch})
 		},
-		Archive: probe.InArchive(n.archive(), start),
+		Archive: probe.InArchive(n.archive(), slices.Collect(maps.Values(start))...),
 		Lake:    probe.InLake(n.lake, n.engine),
 		Alert:   n.alert,
 	})

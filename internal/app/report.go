@@ -36,6 +36,8 @@ const (
 // Report is what one server knows. Its counts are since it started, and its rates of the last ten seconds.
 type Report struct {
 	URL      string          `json:"url"`
+	Host     string          `json:"host"`
+	Folder   string          `json:"folder"`
 	PID      int             `json:"pid"`
 	Roles    []Role          `json:"roles"`
 	Started  time.Time       `json:"started_at"`
@@ -46,6 +48,10 @@ type Report struct {
 	Webhooks []WebhookReport `json:"webhooks,omitempty"`
 	Upkeep   []jobs.Status   `json:"upkeep,omitempty"`
 	API      APIReport       `json:"api"`
+	// Load is the share of its capacity that the node uses. Above 1, work queues up.
+	Load float64 `json:"load"`
+
+	cpu time.Duration
 }
 
 // CollectReport counts tracking requests, the probe's among them.
@@ -57,6 +63,9 @@ type CollectReport struct {
 	PerSecond float64          `json:"per_second"`
 	Refused   map[string]int64 `json:"refused"`
 	Open      int64            `json:"open"`
+	// Avoided says what is wrong with each remote stream that gets no events now. SpillBytes wait on the node's disk.
+	Avoided    []string `json:"avoided,omitempty"`
+	SpillBytes int64    `json:"spill_bytes,omitempty"`
 }
 
 // IngestReport counts events.
@@ -74,6 +83,8 @@ type IngestReport struct {
 	Failures int64 `json:"failures"`
 	// Stalled has the last error of each table whose events wait in the stream.
 	Stalled map[string]string `json:"stalled,omitempty"`
+	// Partitions are those of the remote streams that are this node's now.
+	Partitions []string `json:"partitions,omitempty"`
 }
 
 // WebhookReport counts the events delivered to a webhook, and the attempts that failed.
@@ -114,7 +125,7 @@ type history struct {
 
 // Report is the node's state now.
 func (n *Node) Report() Report {
-	r := Report{PID: os.Getpid(), Roles: n.roles, Started: n.started.UTC(), Time: time.Now().UTC()}
+	r := Report{Host: hostname(), Folder: n.lake.Path(""), cpu: cpuTime(), PID: os.Getpid(), Roles: n.roles, Started: n.started.UTC(), Time: time.Now().UTC()}
 	r.API = APIReport{Requests: n.api.requests.Load(), Errors: n.api.errors.Load()}
 	r.API.MeanMS = float64(n.api.micros.Load()) / 1000 / float64(max(r.API.Requests, 1))
 	if n.Collector != nil {
@@ -125,6 +136,9 @@ func (n *Node) Report() Report {
 		}}
 		if err := n.Ready(); err != nil {
 			r.Collect.Problem = err.Error()
+		}
+		if n.failover != nil {
+			r.Collect.Avoided, r.Collect.SpillBytes = n.failover.Problems(), n.failover.Spilled()
 		}
 	}
 	if n.pipeline != nil {
@@ -144,6 +158,7 @@ func (n *Node) Report() Report {
 	defer n.history.Unlock()
 	if r.URL = n.history.url; len(n.history.reports) > 0 {
 		r.addRates(n.history.reports[0])
+		r.Load = n.load(r, n.history.reports[0])
 	}
 	return r
 }
@@ -165,11 +180,17 @@ func (n *Node) Publish(ctx context.Context, url string) {
 	n.history.Unlock()
 	path := n.lake.Path(fmt.Sprintf("%s/%d-%d.json", serversDir, os.Getpid(), n.started.UnixMilli()))
 	defer os.Remove(path)
-	every(reportInterval, "publish the server's status", func(context.Context) error {
+	if n.sharesDatabase() {
+		defer n.withdrawReport()
+	}
+	every(reportInterval, "publish the server's status", func(ctx context.Context) error {
 		r := n.Report()
 		n.history.Lock()
 		n.history.reports = append(n.history.reports[max(0, len(n.history.reports)+1-rateReports):], r)
 		n.history.Unlock()
+		if n.sharesDatabase() {
+			return n.shareReport(ctx, r)
+		}
 		return r.save(path)
 	})(ctx)
 }

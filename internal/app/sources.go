@@ -12,6 +12,7 @@ import (
 	"tarn/internal/ingest"
 	"tarn/internal/schema"
 	"tarn/internal/source"
+	"tarn/internal/stream"
 	"tarn/internal/wrangle"
 )
 
@@ -50,7 +51,11 @@ func parseSource(s schema.Source) (p polling, err error) {
 	if s.Path == source.Stdin {
 		return p, errors.New("standard input cannot be polled")
 	}
-	return p, errors.Join(p.every.UnmarshalText([]byte(s.Every)), p.settle.UnmarshalText([]byte(s.Settle)), p.request.Reading.Check(), source.CheckPath(s.Path))
+	err = errors.Join(p.every.UnmarshalText([]byte(s.Every)), p.settle.UnmarshalText([]byte(s.Settle)))
+	if stream.IsAddress(s.Path) {
+		return p, errors.Join(err, checkStreamSource(s, p.request.Reading))
+	}
+	return p, errors.Join(err, p.request.Reading.Check(), source.CheckPath(s.Path))
 }
 
 // SourceChange is what applying its definition does to a source.
@@ -74,7 +79,7 @@ func (a *App) planSources(ctx context.Context, entries []schema.SourceEntry) ([]
 		return nil, err
 	}
 	for _, e := range entries {
-		if _, err = parseSource(e.Source); err == nil {
+		if _, err = parseSource(e.Source); err == nil && !stream.IsAddress(e.Path) {
 			e.Path, err = source.Absolute(e.Path)
 		}
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"tarn/internal/ingest"
 	"tarn/internal/source"
+	"tarn/internal/stream"
 )
 
 // PollSources polls the named sources now, or all. With retry it reads the files again that were passed over.
@@ -101,7 +102,7 @@ func (a *App) poll(ctx context.Context, s Source, retry bool) (Poll, error) {
 	} else if err != nil {
 		poll.Error = err.Error()
 	}
-	if poll.Files > 0 {
+	if poll.Files > 0 || poll.Rows > 0 {
 		poll.LoadedAt = poll.At
 		a.linkOrWarn(ctx, s.Table)
 	}
@@ -120,6 +121,9 @@ func (a *App) loadNew(ctx context.Context, s Source, now time.Time, passed inges
 	settings, err := parseSource(s.Source)
 	if err != nil {
 		return unchanged, err
+	}
+	if stream.IsAddress(s.Path) {
+		return a.loadMessages(ctx, s.Source)
 	}
 	listing, err := source.Find(ctx, []string{s.Path})
 	if errors.Is(err, fs.ErrNotExist) { // its first file has yet to come

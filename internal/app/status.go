@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -21,6 +22,8 @@ type Status struct {
 	// A lag is how long the oldest event that has not got there has waited.
 	LakeLagSeconds    float64 `json:"lake_lag_seconds"`
 	ArchiveLagSeconds float64 `json:"archive_lag_seconds"`
+	// StreamProblems names the remote streams that cannot be read. The lags leave them out.
+	StreamProblems []string `json:"stream_problems,omitempty"`
 	// Rejects counts the rows set aside, for each table that has any.
 	Rejects        map[string]int64 `json:"rejects"`
 	StreamBytes    int64            `json:"stream_bytes"`
@@ -56,20 +59,20 @@ func (a *App) Status(ctx context.Context) (s Status, err error) {
 		return s, err
 	}
 	s.ArchiveBytes = archived.Bytes
-	if s.ArchiveLagSeconds, err = a.lagBehind(ctx, archived.Last[stream.DiskPartition]); err != nil {
+	if err := a.findLags(ctx, &s, archived.Last); isStreamFailure(err) {
+		s.StreamProblems = strings.Split(err.Error(), "\n")
+	} else if err != nil {
 		return s, err
 	}
-	committed, err := a.live().Position(ctx, stream.DiskPartition)
-	if err != nil {
+	if s.StreamBytes, err = a.stream().Disk.Bytes(); err != nil {
 		return s, err
 	}
-	if s.LakeLagSeconds, err = a.lagBehind(ctx, committed); err != nil {
-		return s, err
+	s.StreamBytes += stream.SpilledBytes(a.lake.Local(), spillDir)
+	if a.sharesDatabase() {
+		s.Servers, err = a.sharedReports(ctx)
+	} else {
+		s.Servers, err = a.reports()
 	}
-	if s.StreamBytes, err = a.stream().Bytes(); err != nil {
-		return s, err
-	}
-	s.Servers, err = a.reports()
 	return s, err
 }
 
@@ -81,16 +84,35 @@ func bytesOf[T int32 | uint32 | int64](blocks uint64, size T) int64 {
 // Status has the node's own report as it is now, not as it was last published.
 func (n *Node) Status(ctx context.Context) (Status, error) {
 	s, err := n.App.Status(ctx)
-	s.Servers = slices.Insert(slices.DeleteFunc(s.Servers, func(r Report) bool { return r.PID == os.Getpid() }), 0, n.Report())
+	s.Servers = slices.Insert(slices.DeleteFunc(s.Servers, func(r Report) bool { return r.PID == os.Getpid() && r.Host == hostname() }), 0, n.Report())
 	return s, err
 }
 
+// findLags takes the longest of all partitions.
+func (a *App) findLags(ctx context.Context, s *Status, archived map[string]stream.Position) error {
+	var mu sync.Mutex
+	return a.eachPartition(ctx, func(partition string) error {
+		last, err := a.stream().Last(ctx, partition)
+		if err != nil {
+			return err
+		}
+		committed, err := a.live().Position(ctx, partition)
+		for lag, done := range map[*float64]stream.Position{&s.LakeLagSeconds: committed, &s.ArchiveLagSeconds: archived[partition]} {
+			if err == nil && done < last {
+				var seconds float64
+				seconds, err = a.lagBehind(ctx, partition, done)
+				mu.Lock()
+				*lag = max(*lag, seconds)
+				mu.Unlock()
+			}
+		}
+		return err
+	})
+}
+
 // lagBehind is the age in seconds of the first event after a record, or 0 if there is none.
-func (a *App) lagBehind(ctx context.Context, done stream.Position) (float64, error) {
-	if last, err := a.stream().Last(ctx, stream.DiskPartition); err != nil || last <= done {
-		return 0, err
-	}
-	events, err := decode.NewReader(ctx, a.stream(), decode.EndOf(stream.DiskPartition, done))
+func (a *App) lagBehind(ctx context.Context, partition string, done stream.Position) (float64, error) {
+	events, err := decode.NewReader(ctx, a.stream(), decode.EndOf(partition, done))
 	if err != nil {
 		return 0, err
 	}

@@ -78,7 +78,9 @@ func valueAt(value []byte, path string) string {
 
 // LiveEvent is an event as consumers get it. It has either Event, or Reason and Raw.
 type LiveEvent struct {
-	Position string          `json:"position"`
+	Position string `json:"position"`
+	// Cursor, with remote streams, is where to go on after this event.
+	Cursor   string          `json:"cursor,omitempty"`
 	Received time.Time       `json:"received_at"`
 	Table    string          `json:"table"`
 	App      string          `json:"app"`
@@ -102,7 +104,10 @@ type Consumer struct {
 	// Event must not keep e.Event.
 	Event func(e LiveEvent) error
 	// Flush comes whenever the consumer has caught up, and between long runs. All events up to reached have been given.
-	Flush func(reached decode.Position) error
+	// It must not keep reached.
+	Flush func(reached Cursor) error
+	// Cursors asks for each event's Cursor.
+	Cursors bool
 	// Suppressed, if set, counts the events that were left out for the suppression list.
 	Suppressed *atomic.Int64
 }
@@ -110,80 +115,23 @@ type Consumer struct {
 // flushInterval is how long events may keep coming before a consumer is flushed all the same.
 const flushInterval = 100 * time.Millisecond
 
-// The places to start that are no positions.
-const (
-	FromNow   = "now"
-	FromStart = "start" // of the archive
-)
-
-// TailPosition reads where a tail should start: after a position, FromStart or FromNow.
-func (a *App) TailPosition(ctx context.Context, from string) (decode.Position, error) {
-	last, err := a.stream().Last(ctx, stream.DiskPartition)
-	switch {
-	case err != nil:
-		return decode.Position{}, err
-	case from == FromStart:
-		return decode.Position{Partition: stream.DiskPartition}, nil
-	case from == FromNow:
-		return decode.EndOf(stream.DiskPartition, last), nil
-	}
-	after, err := decode.ParsePosition(from)
-	if err != nil {
-		return after, &Refusal{Invalid, err.Error()}
-	}
-	reader, err := a.stream().Read(ctx, after.Partition, after.Record)
-	if err != nil || after.Record > last {
-		return after, &Refusal{Invalid, fmt.Sprintf("%q is no position in this lake's stream", from)}
-	}
-	return after, reader.Close()
-}
-
-// Tail gives c the chosen events that follow a position, in order, until ctx ends or there is an error.
-func (a *App) Tail(ctx context.Context, filter Filter, after decode.Position, c Consumer) error {
-	var flushed time.Time
-	flush := func() error {
-		defer func() { flushed = time.Now() }()
-		return c.Flush(after)
-	}
-	follow, screens := a.archive().Follow, &screens{lake: a.lake, anonymize: true}
-	if filter.streamOnly {
-		follow = followStream
-	}
-	return follow(ctx, a.stream(), after, func(e decode.Event) error {
-		if after = e.Position; filter.passesEnvelope(e) {
-			e, shown, err := screens.pass(ctx, e)
-			if shown && filter.passesContent(e) {
-				err = c.Event(liveEvent(e))
-			} else if !shown && err == nil && c.Suppressed != nil {
-				c.Suppressed.Add(1)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		if time.Since(flushed) >= flushInterval {
-			return flush()
-		}
-		return nil
-	}, flush)
-}
-
 var errArchived = fmt.Errorf("those events are in the archive, which is %w: it takes an admin key", query.ErrForbidden)
 
 // CheckTail refuses a start that lies in the archive to a filter that may not read it.
-func (a *App) CheckTail(ctx context.Context, filter Filter, from string, after decode.Position) error {
+func (a *App) CheckTail(ctx context.Context, filter Filter, from string, after Cursor) error {
 	if !filter.streamOnly || from == FromNow {
 		return nil
+	} else if from == FromStart {
+		return errArchived
 	}
 	caughtUp := errors.New("the stream has that position")
-	err := errArchived
-	if from != FromStart {
-		err = followStream(ctx, a.stream(), after, func(decode.Event) error { return caughtUp }, func() error { return caughtUp })
+	for _, at := range after {
+		err := followStream(ctx, a.stream(), at, func(decode.Event) error { return caughtUp }, func() error { return caughtUp })
+		if !errors.Is(err, caughtUp) && !errors.Is(err, stream.ErrNoPartition) {
+			return err
+		}
 	}
-	if errors.Is(err, caughtUp) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 // followStream is the archive's Follow for a reader of the stream alone.

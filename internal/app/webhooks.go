@@ -35,28 +35,53 @@ type forwarder struct {
 	// oldest is when the first event of the batch arrived, in Unix microseconds, or 0.
 	oldest atomic.Int64
 
-	batch       []LiveEvent
-	bytes       int
-	done, saved decode.Position
+	batch []LiveEvent
+	bytes int
+	// done and saved are cursors.
+	done, saved string
 	savedAt     time.Time
 }
 
 // newForwarder takes up the webhook's position. A new one starts with the next event.
 func (a *App) newForwarder(ctx context.Context, name string, hook Webhook) (*forwarder, error) {
 	f := &forwarder{Webhook: hook, name: name, app: a}
-	text, err := storage.ReadFile(a.lake.Local(), f.file())
+	err := f.resume(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
-		if f.done, err = a.TailPosition(ctx, FromNow); err == nil {
-			err = f.save()
-		}
-	} else if err == nil {
-		f.done, err = decode.ParsePosition(string(text))
-		f.saved = f.done
+		var now Cursor
+		now, err = a.TailPosition(ctx, FromNow)
+		f.done = now.String()
+	}
+	if err == nil {
+		err = f.save()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the position of the webhook %s: %w", name, err)
 	}
 	return f, nil
+}
+
+// resume reads the position. With remote streams it is in the database, once it has moved there from its file.
+func (f *forwarder) resume(ctx context.Context) (err error) {
+	var text string
+	var stored bool
+	if f.app.SharesStreams() {
+		text, stored, err = f.app.lake.DB().WebhookPosition(ctx, f.name)
+	}
+	if err == nil && !stored {
+		var content []byte
+		content, err = storage.ReadFile(f.app.lake.Local(), f.file())
+		text = string(content)
+	}
+	if err == nil {
+		_, err = parseCursor(text)
+	}
+	if err != nil {
+		return err
+	}
+	if f.done = text; stored || !f.app.SharesStreams() {
+		f.saved = text
+	}
+	return nil
 }
 
 func (f *forwarder) file() string { return webhooksDir + "/" + f.name + ".position" }
@@ -65,10 +90,18 @@ func (f *forwarder) save() error {
 	if f.done == f.saved {
 		return nil
 	}
+	if f.savedAt = time.Now(); f.app.SharesStreams() {
+		ctx, cancel := context.WithTimeout(context.Background(), postTimeout)
+		defer cancel()
+		err := f.app.lake.DB().SetWebhookPosition(ctx, f.name, f.done)
+		if err == nil {
+			f.saved = f.done
+		}
+		return err
+	}
 	store, draft := f.app.lake.Local(), f.file()+".draft"
-	f.savedAt = time.Now()
 	_ = store.Remove(draft) // a crash may have left one
-	if err := storage.WriteFile(store, draft, []byte(f.done.String())); err != nil {
+	if err := storage.WriteFile(store, draft, []byte(f.done)); err != nil {
 		return err
 	}
 	if err := store.Rename(draft, f.file()); err != nil {
@@ -87,11 +120,20 @@ func (f *forwarder) remember() {
 
 func (f *forwarder) run(ctx context.Context) {
 	defer f.remember()
+	defer f.oldest.Store(0)
+	resumed := false
 	every(time.Second, "read the events of the webhook "+f.name, func(ctx context.Context) error {
 		f.batch, f.bytes = nil, 0
-		return f.app.Tail(ctx, f.Filter, f.done, Consumer{
+		if !resumed { // another ingester may have had the webhook meanwhile
+			if err := f.resume(ctx); err != nil {
+				return err
+			}
+			resumed = true
+		}
+		after, _ := parseCursor(f.done) // resume has checked it
+		return f.app.Tail(ctx, f.Filter, after, Consumer{
 			Event:      func(e LiveEvent) error { return f.add(ctx, e) },
-			Flush:      func(reached decode.Position) error { return f.flush(ctx, reached) },
+			Flush:      func(reached Cursor) error { return f.flush(ctx, reached) },
 			Suppressed: &f.suppressed,
 		})
 	})(ctx)
@@ -107,11 +149,11 @@ func (f *forwarder) add(ctx context.Context, e LiveEvent) error {
 	return f.deliver(ctx)
 }
 
-func (f *forwarder) flush(ctx context.Context, reached decode.Position) error {
+func (f *forwarder) flush(ctx context.Context, reached Cursor) error {
 	if err := f.deliver(ctx); err != nil {
 		return err
 	}
-	if f.done = reached; time.Since(f.savedAt) >= saveInterval {
+	if f.done = reached.String(); time.Since(f.savedAt) >= saveInterval {
 		f.remember()
 	}
 	return nil
@@ -133,9 +175,9 @@ func (f *forwarder) deliver(ctx context.Context) error {
 			return struct{}{}, err
 		},
 		backoff.WithMaxElapsedTime(0),
-		backoff.WithNotify(func(err error, pause time.Duration) {
+		backoff.WithNotify(func(err error, wait time.Duration) {
 			f.failures.Add(1)
-			slog.Warn("a webhook failed", "webhook", f.name, "error", err, "retry_in", pause.Round(time.Millisecond))
+			slog.Warn("a webhook failed", "webhook", f.name, "error", err, "retry_in", wait.Round(time.Millisecond))
 		}))
 	if err != nil {
 		return err

@@ -24,7 +24,11 @@ import (
 func readServices(path string) (lake.Services, error) {
 	var settings app.Settings
 	err := readConfig(path, func(n *yaml.Node, target reflect.Value) error {
-		if target.Addr().Interface() != &settings.Database {
+		wanted := target.Addr().Interface() == &settings.Database
+		for i := range settings.Streams {
+			wanted = wanted || target.Addr().Interface() == &settings.Streams[i]
+		}
+		if !wanted {
 			return nil
 		}
 		return setValue(n, target)

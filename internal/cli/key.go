@@ -14,14 +14,15 @@ type keyCommand struct {
 }
 
 type keyCreateCommand struct {
-	Role  state.Role `required:"" enum:"write,read,admin" help:"write sends events; read asks questions; admin also sees rejects."`
-	App   string     `placeholder:"NAME" help:"The app_id of a write key's events, or the only app that a read key sees."`
-	Table string     `placeholder:"NAME" help:"A write key's table (default events), or the only table that a read key sees."`
+	Role    state.Role `required:"" enum:"write,read,admin" help:"write sends events; read asks questions; admin also sees rejects."`
+	App     string     `placeholder:"NAME" help:"The app_id of a write key's events, or the only app that a read key sees."`
+	Table   string     `placeholder:"NAME" help:"A write key's table (default events), or the only table that a read key sees."`
+	NoSpill bool       `help:"Answer 503 unless Kafka or Kinesis has acknowledged a request, instead of keeping it on the collector's disk."`
 }
 
 func (c *keyCreateCommand) Run(ctx context.Context, g *globals) error {
 	return g.with(ctx, app.Create, func(a *app.App) error {
-		key, err := a.CreateKey(ctx, c.Role, c.App, c.Table)
+		key, err := a.CreateKey(ctx, state.Key{Role: c.Role, App: c.App, Table: c.Table, NoSpill: c.NoSpill})
 		if err != nil {
 			return err
 		}

@@ -29,6 +29,9 @@ func (statusCommand) Run(ctx context.Context, g *globals) error {
 			lines.addServer(r)
 		}
 		lines.add("lag", "lake %s, archive %s", seconds(s.LakeLagSeconds), seconds(s.ArchiveLagSeconds))
+		for _, problem := range s.StreamProblems {
+			lines.alert("a stream cannot be read: %s", problem)
+		}
 		lines.add("rejects", "%s", tally(s.Rejects))
 		lines.add("stored", "stream %s, archive %s, tables %s", byteSize(s.StreamBytes), byteSize(s.ArchiveBytes), byteSize(s.TableBytes))
 		lines.add("disk", "%s free of %s", byteSize(s.DiskFreeBytes), byteSize(s.DiskTotalBytes))
@@ -55,15 +58,24 @@ func (l *statusLines) alert(format string, args ...any) {
 
 func (l *statusLines) addServer(r app.Report) {
 	n := humanize.Comma
-	l.add("server", "%s, pid %d, up %s, roles %s", r.URL, r.PID, r.Time.Sub(r.Started).Round(time.Second), r.Roles)
+	l.add("server", "%s, pid %d on %s, up %s, roles %s, load %.2f", r.URL, r.PID, r.Host, r.Time.Sub(r.Started).Round(time.Second), r.Roles, r.Load)
 	if c := r.Collect; c != nil {
 		l.add("collect", "%.1f requests/s, %s accepted, refused: %s", c.PerSecond, n(c.Accepted), tally(c.Refused))
+		for _, problem := range c.Avoided {
+			l.alert("a stream takes no events: %s", problem)
+		}
+		if c.SpillBytes > 0 {
+			l.add("spill", "%s wait on the collector's disk", byteSize(c.SpillBytes))
+		}
 		if c.Problem != "" {
 			l.alert("events cannot be stored: %s", c.Problem)
 		}
 	}
 	if i := r.Ingest; i != nil {
 		l.add("ingest", "%.1f events/s, %s rows, %s rejects, %s duplicates, %s failures", i.PerSecond, n(i.Rows), n(i.Rejects), n(i.Duplicates), n(i.Failures))
+		if len(i.Partitions) > 0 {
+			l.add("partitions", "%s", strings.Join(i.Partitions, ", "))
+		}
 		for _, table := range slices.Sorted(maps.Keys(i.Stalled)) {
 			l.alert("the table %s is behind, and its events wait in the stream: %s", table, i.Stalled[table])
 		}

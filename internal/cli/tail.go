@@ -9,7 +9,6 @@ import (
 	"os"
 
 	"tarn/internal/app"
-	"tarn/internal/decode"
 	"tarn/internal/query/output"
 )
 
@@ -19,7 +18,7 @@ type tailCommand struct {
 	Event   []string          `placeholder:"NAME" sep:"none" help:"Only events of this name. Repeat it for any of several."`
 	Where   map[string]string `placeholder:"PATH=VALUE" mapsep:"none" help:"Only events with this value, such as properties.plan=pro."`
 	Rejects bool              `help:"What could not be decoded, instead."`
-	From    string            `default:"now" placeholder:"POSITION" help:"now, start (of the archive), or the position to go on after."`
+	From    string            `default:"now" placeholder:"POSITION" help:"now, start (of the archive), or the position to go on after; with remote streams, the cursor."`
 	Limit   uint              `short:"n" placeholder:"N" help:"Stop after this many events."`
 }
 
@@ -57,7 +56,8 @@ func (c *tailCommand) Run(ctx context.Context, g *globals) error {
 				}
 				return io.EOF
 			},
-			Flush: func(decode.Position) error { return out.Flush() },
+			Flush:   func(app.Cursor) error { return out.Flush() },
+			Cursors: true,
 		})
 		if ctx.Err() != nil || errors.Is(err, io.EOF) && printed == c.Limit { // both are how a tail ends
 			err = nil

@@ -107,12 +107,19 @@ func (c *Collector) take(ctx *fasthttp.RequestCtx, r route) *refusal {
 	}
 	size := len(body.data)
 	body.data = envelope.Record()
-	if c.stream.Append(body.data) != nil {
+	if c.store(key, body.data) != nil {
 		return unavailable // the stream logs the cause, which is not for strangers
 	}
 	c.Counters.Accepted.Add(1)
 	c.Counters.AcceptedBytes.Add(int64(size))
 	return nil
+}
+
+func (c *Collector) store(key *state.Key, record []byte) error {
+	if spilling, ok := c.stream.(*stream.Failover); ok && key.NoSpill {
+		return spilling.AppendRemote(record)
+	}
+	return c.stream.Append(record)
 }
 
 // presentedToken is the Basic user name, the bearer token or the writeKey parameter. It borrows the empty buffer.

@@ -17,16 +17,20 @@ import (
 // liveEvents removes the people from the stream, and then from the archive, which copies it.
 func (f *forgetting) liveEvents(ctx context.Context) error {
 	f.screens = map[string]*privacy.Screen{}
-	if rewritable, ok := f.Stream.(*stream.Disk); ok {
-		var decoder decode.Decoder
-		if err := rewritable.Rewrite(ctx, func(r stream.Record) ([]byte, bool) { return f.editRecord(&decoder, r) }); err != nil {
-			return err
+	disk, _ := f.Stream.(*stream.Disk)
+	if set, ok := f.Stream.(*stream.Set); ok {
+		disk = set.Disk
+		for _, remote := range set.Remotes {
+			f.leave(remote.Name + " keeps their events until its retention has passed, and a collector's spill until it has drained; Tarn drops them when it reads them")
 		}
-	} else {
-		f.leave("the stream keeps their events until its retention has passed; nothing reads them from there")
 	}
-	partitions, err := f.Stream.Partitions(ctx)
-	if last, _ := f.Stream.Last(ctx, stream.DiskPartition); err != nil || last == "" && len(partitions) == 1 {
+	var decoder decode.Decoder
+	if err := disk.Rewrite(ctx, func(r stream.Record) ([]byte, bool) { return f.editRecord(&decoder, r) }); err != nil {
+		return err
+	}
+	partitions, _ := f.Stream.Partitions(ctx) // the archive knows those of a stream that is down by their files
+	last, err := disk.Last(ctx, stream.DiskPartition)
+	if last == "" && slices.Equal(partitions, []string{stream.DiskPartition}) {
 		partitions = nil // nothing was ever collected, so make no folder
 	}
 	return errors.Join(err, f.Archive.Rewrite(ctx, partitions, f.editArchived))

@@ -24,8 +24,9 @@ const (
 // is all that a row needs to be known by.
 type record struct {
 	wrangle.Record
-	position stream.Position
-	table    string
+	partition string
+	position  stream.Position
+	table     string
 }
 
 // sourceOf is the _source of a record's rows. Those of one partition sort in the stream's order.
@@ -48,26 +49,26 @@ type batch struct {
 	into   string
 	tables map[string][]*record
 	// last is the last record that was read, whether or not it is in the batch.
-	last   stream.Position
-	oldest time.Time
-	bytes  int
+	last         stream.Position
+	oldest       time.Time
+	bytes, limit int
 
 	open  *record
 	lines []byte
 }
 
 func newBatch(partition string) *batch {
-	return &batch{partition: partition, tables: map[string][]*record{}}
+	return &batch{partition: partition, limit: batchBytes, tables: map[string][]*record{}}
 }
 
-func (b *batch) full() bool { return b.bytes >= batchBytes }
+func (b *batch) full() bool { return b.bytes >= b.limit }
 
 // add copies an event. Call seal after the last.
 func (b *batch) add(e decode.Event) error {
 	if b.open == nil || b.open.position != e.Position.Record {
 		b.seal()
 		e.Table = tableFor(e.Table)
-		b.open = &record{position: e.Position.Record, table: e.Table}
+		b.open = &record{partition: b.partition, position: e.Position.Record, table: e.Table}
 		b.open.Record = wrangle.Record{Source: sourceOf(b.partition, e.Position.Record), App: e.App, Tracking: e.Tracking, Received: e.Received}
 		table := cmp.Or(b.into, e.Table)
 		b.tables[table], b.last, b.oldest = append(b.tables[table], b.open), e.Position.Record, cmp.Or(b.oldest, e.Received)

@@ -51,7 +51,9 @@ func (f *follower) run(ctx context.Context, stop <-chan struct{}, drain time.Dur
 		return err
 	}
 	f.saved = f.done
-	f.locked(func() { maps.DeleteFunc(f.stalls, func(at place, _ stall) bool { return at.partition == f.partition }) })
+	f.forgetStalls(f.partition)
+	f.followers.Add(1)
+	defer f.followers.Add(-1)
 	records, err := f.source.Read(ctx, f.partition, f.done)
 	if err != nil {
 		return err
@@ -72,7 +74,7 @@ func (f *follower) run(ctx context.Context, stop <-chan struct{}, drain time.Dur
 func (f *follower) gather(ctx context.Context, g *gatherer, batches chan<- *batch, stop <-chan struct{}, drain time.Duration) {
 	defer close(batches)
 	var stopped time.Time
-	b, due := newBatch(f.partition), time.Now().Add(f.Interval)
+	b, due := f.nextBatch()
 	for ctx.Err() == nil {
 		select {
 		case <-stop:
@@ -100,7 +102,7 @@ func (f *follower) gather(ctx context.Context, g *gatherer, batches chan<- *batc
 		if ending {
 			return
 		}
-		b, due = newBatch(f.partition), time.Now().Add(f.Interval)
+		b, due = f.nextBatch()
 	}
 }
 
@@ -175,8 +177,9 @@ func (f *follower) commit(ctx context.Context, b *batch) {
 	f.done, b.tables = max(f.done, b.last), nil
 }
 
-func (f *follower) deliver(ctx context.Context, table string, records []*record) error {
-	d := &delivery{lake: f.lake, engine: f.engine, route: liveRoute{f.lake, f.partition, table}, table: table, records: records, patience: livePatience, resolver: f.resolver}
+func (f *follower) deliverNow(ctx context.Context, table string, records []*record) error {
+	route := liveRoute{lake: f.lake, table: table, fence: f.Fence, foreign: f.Foreign}
+	d := &delivery{lake: f.lake, engine: f.engine, route: route, table: table, records: records, patience: livePatience, resolver: f.resolver}
 	counts, err := d.run(ctx)
 	f.locked(func() {
 		counts.add(f.tables[table])
@@ -194,6 +197,10 @@ func (f *follower) stall(table string, s stall, err error) {
 		f.stats.Failures++
 		f.stalls[place{f.partition, table}] = s
 	})
+}
+
+func (l *Live) forgetStalls(partition string) {
+	l.locked(func() { maps.DeleteFunc(l.stalls, func(at place, _ stall) bool { return at.partition == partition }) })
 }
 
 func (f *follower) ownStalls() map[string]stall {
@@ -235,7 +242,8 @@ func (f *follower) catchUp(ctx context.Context, table string, s *stall) error {
 	defer records.Close()
 	g := &gatherer{follower: f, records: records, last: s.after, only: table, end: f.done}
 	for range 2 {
-		b, due := newBatch(f.partition), time.Now().Add(f.Interval)
+		b, _ := f.nextBatch()
+		due := time.Now().Add(f.Interval)
 		for more := true; more && g.last < f.done; {
 			more = g.poll(ctx, b) && !b.full() && time.Now().Before(due)
 		}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -27,16 +28,23 @@ type Live struct {
 	Interval time.Duration
 	// LinkPatience is how long events may wait for the newest links to be indexed.
 	LinkPatience time.Duration
+	// Fence, if set, must allow each commit of these partitions' events.
+	Fence func(ctx context.Context, partitions []string) error
+	// Foreign says that the records' times are another program's, and so say nothing about when a table was dropped.
+	Foreign bool
 
 	lake   *lake.Lake
 	engine *engine.Engine
 	source stream.Source
+
+	followers atomic.Int64
 
 	mu      sync.Mutex
 	tables  map[string]Counts
 	stats   LiveStats
 	waiting map[*batch]time.Time // the batches in hand, and when their first events arrived
 	stalls  map[place]stall
+	gates   map[string]*gate
 }
 
 // LiveStats are counted from the start of the process.
@@ -58,7 +66,7 @@ type LiveStats struct {
 func NewLive(l *lake.Lake, eng *engine.Engine, source stream.Source) *Live {
 	return &Live{
 		Interval: time.Second, LinkPatience: 100 * time.Millisecond, lake: l, engine: eng, source: source,
-		tables: map[string]Counts{}, waiting: map[*batch]time.Time{}, stalls: map[place]stall{},
+		tables: map[string]Counts{}, waiting: map[*batch]time.Time{}, stalls: map[place]stall{}, gates: map[string]*gate{},
 	}
 }
 
@@ -73,6 +81,16 @@ func (l *Live) CatchUp(ctx context.Context) error {
 	now := make(chan struct{})
 	close(now)
 	return l.follow(ctx, now, 0)
+}
+
+// Follower gives a function that is Run for one partition, and one to call when none runs any more.
+func (l *Live) Follower() (follow func(ctx context.Context, partition string) error, end func()) {
+	resolver := identity.NewResolver(l.lake, l.engine, l.LinkPatience)
+	return func(ctx context.Context, partition string) error {
+		defer l.forgetStalls(partition)
+		// Another ingester waits to go on from here.
+		return (&follower{Live: l, partition: partition, resolver: resolver}).run(context.WithoutCancel(ctx), ctx.Done(), l.Interval)
+	}, resolver.Close
 }
 
 func (l *Live) follow(ctx context.Context, stop <-chan struct{}, drain time.Duration) error {
@@ -120,10 +138,16 @@ func (l *Live) Stats() LiveStats {
 }
 
 // Behind reports whether events arrive faster than they are committed, so that other work should wait.
-func (l *Live) Behind() bool {
+func (l *Live) Behind() bool { return l.Backlog() > 3*l.Interval }
+
+// Backlog is the age of the oldest event in hand. Unlike the lag, it leaves out the tables that have failed.
+func (l *Live) Backlog() (age time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return slices.ContainsFunc(slices.Collect(maps.Values(l.waiting)), func(arrival time.Time) bool { return time.Since(arrival) > 3*l.Interval })
+	for _, arrival := range l.waiting {
+		age = max(age, time.Since(arrival))
+	}
+	return age
 }
 
 func (l *Live) locked(do func()) {
@@ -134,9 +158,10 @@ func (l *Live) locked(do func()) {
 
 // liveRoute knows a table's progress by a property, which a commit carries with the rows.
 type liveRoute struct {
-	lake      *lake.Lake
-	partition string
-	table     string
+	lake    *lake.Lake
+	table   string
+	fence   func(context.Context, []string) error
+	foreign bool
 }
 
 func offsetProperty(partition string) string { return "tarn.offset." + partition }
@@ -148,14 +173,36 @@ func offsetOf(t *lake.Table, partition string) stream.Position {
 	return stream.Position(t.Properties[offsetProperty(partition)])
 }
 
-func (r liveRoute) due(ctx context.Context, t *lake.Table, records []*record) ([]*record, error) {
-	dropped, err := r.lake.DB().Dropped(ctx, r.table)
-	offset := offsetOf(t, r.partition)
+// lastOf has the position of each partition's last record.
+func lastOf(records []*record) map[string]stream.Position {
+	last := map[string]stream.Position{}
+	for _, it := range records {
+		last[it.partition] = it.position
+	}
+	return last
+}
+
+func (r liveRoute) due(ctx context.Context, t *lake.Table, records []*record) (_ []*record, err error) {
+	offsets := lastOf(records)
+	for partition := range offsets {
+		offsets[partition] = offsetOf(t, partition)
+	}
+	if r.fence != nil {
+		err = r.fence(ctx, slices.Collect(maps.Keys(offsets)))
+	}
+	var dropped time.Time
+	if err == nil && !r.foreign {
+		dropped, err = r.lake.DB().Dropped(ctx, r.table)
+	}
 	return slices.DeleteFunc(slices.Clone(records), func(it *record) bool {
-		return it.position <= offset || !it.Received.IsZero() && !it.Received.After(dropped)
+		return it.position <= offsets[it.partition] || !it.Received.IsZero() && !it.Received.After(dropped)
 	}), err
 }
 
 func (r liveRoute) change(records []*record) *lake.Change {
-	return &lake.Change{Action: LiveAction, Properties: map[string]string{offsetProperty(r.partition): string(records[len(records)-1].position)}}
+	change := &lake.Change{Action: LiveAction, Properties: map[string]string{}}
+	for partition, last := range lastOf(records) {
+		change.Properties[offsetProperty(partition)] = string(last)
+	}
+	return change
 }

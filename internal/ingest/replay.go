@@ -119,7 +119,7 @@ func (r *replay) withoutPending(ctx context.Context, table string, records []*re
 	if err != nil {
 		return nil, err
 	}
-	due, err := liveRoute{r.lake, partition, table}.due(ctx, t, records)
+	due, err := liveRoute{lake: r.lake, table: table}.due(ctx, t, records)
 	pending := map[*record]bool{}
 	for _, it := range due {
 		if it.table == table && it.position > stream.Position(ingested) && it.position <= last {

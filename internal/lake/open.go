@@ -29,6 +29,8 @@ var dialects = map[state.Kind]sqlcatalog.SupportedDialect{state.SQLite: sqlcatal
 type Services struct {
 	// Database is the URL of a PostgreSQL database. It may hold a password.
 	Database string `yaml:"database"`
+	// Streams are the URLs of Kafka topics and Kinesis streams, the preferred one first. They may hold passwords.
+	Streams []string `yaml:"streams"`
 }
 
 // An Option changes how a lake is opened.

@@ -14,9 +14,12 @@ import (
 	"tarn/internal/schema"
 )
 
-// InArchive looks at what an archive gains after a position, and reads each file once.
-func InArchive(a *archive.Archive, after decode.Position) Lookup {
-	done := map[string]decode.Position{after.Partition: after}
+// InArchive looks at what an archive gains after some positions, and reads each file once.
+func InArchive(a *archive.Archive, after ...decode.Position) Lookup {
+	done := map[string]decode.Position{}
+	for _, at := range after {
+		done[at.Partition] = at
+	}
 	return func(ctx context.Context, since time.Time) (ids []string, err error) {
 		err = a.Since(ctx, since, done, func(e decode.Event) error {
 			if e.Table == schema.ProbeTable && e.Reason == "" {

@@ -56,27 +56,33 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	truth := map[bool]float64{true: 1}
 
-	s, err := m.node.Status(context.Background())
-	put("tarn_lake_readable", "1 if the lake's files could be read for this scrape.", truth[err == nil])
-	if err != nil {
-		slog.Warn("could not read the lake's status", "error", err)
-	} else {
-		for stage, lag := range map[string]float64{"lake": s.LakeLagSeconds, "archive": s.ArchiveLagSeconds} {
-			put("tarn_lag_seconds", "Age of the oldest event that has not reached a stage.", lag, "stage", stage)
+	// With many nodes, those with the role jobs speak for the lake. A collector must answer while that is out of reach.
+	if !m.node.SharesStreams() || m.node.Has(app.JobsRole) {
+		s, err := m.node.Status(context.Background())
+		put("tarn_lake_readable", "1 if the lake's files could be read for this scrape.", truth[err == nil && s.StreamProblems == nil])
+		if err != nil {
+			slog.Warn("could not read the lake's status", "error", err)
+		} else {
+			for stage, lag := range map[string]float64{"lake": s.LakeLagSeconds, "archive": s.ArchiveLagSeconds} {
+				put("tarn_lag_seconds", "Age of the oldest event that has not reached a stage.", lag, "stage", stage)
+			}
+			for part, size := range map[string]int64{"stream": s.StreamBytes, "archive": s.ArchiveBytes, "tables": s.TableBytes} {
+				put("tarn_stored_bytes", "Size of a part of the lake.", float64(size), "part", part)
+			}
+			put("tarn_disk_free_bytes", "Free space on the lake's disk.", float64(s.DiskFreeBytes))
+			put("tarn_disk_size_bytes", "Size of the lake's disk.", float64(s.DiskTotalBytes))
 		}
-		for part, size := range map[string]int64{"stream": s.StreamBytes, "archive": s.ArchiveBytes, "tables": s.TableBytes} {
-			put("tarn_stored_bytes", "Size of a part of the lake.", float64(size), "part", part)
-		}
-		put("tarn_disk_free_bytes", "Free space on the lake's disk.", float64(s.DiskFreeBytes))
-		put("tarn_disk_size_bytes", "Size of the lake's disk.", float64(s.DiskTotalBytes))
 	}
 
-	r := s.Servers[0]
+	r := m.node.Report()
+	put("tarn_load", "Share of its capacity that this node uses. Add nodes while the mean of a group is above 0.7.", r.Load)
 	if c := r.Collect; c != nil {
 		put("tarn_collect_ready", "1 if events can be stored.", truth[c.Problem == ""])
 		put("tarn_collect_accepted_total", "Tracking requests acknowledged.", float64(c.Accepted))
 		put("tarn_collect_bytes_total", "Bytes of their bodies, decompressed.", float64(c.Bytes))
 		put("tarn_collect_open_requests", "Tracking requests being read or made durable.", float64(c.Open))
+		put("tarn_collect_spill_bytes", "Bytes that wait on this node's disk for a remote stream.", float64(c.SpillBytes))
+		put("tarn_collect_avoided_streams", "Remote streams that are slow or have failed.", float64(len(c.Avoided)))
 		for reason, count := range c.Refused {
 			put("tarn_collect_refused_total", "Tracking requests refused.", float64(count), "reason", reason)
 		}

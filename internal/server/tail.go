@@ -16,7 +16,6 @@ import (
 
 	"tarn/internal/app"
 	"tarn/internal/collect"
-	"tarn/internal/decode"
 )
 
 const (
@@ -75,7 +74,7 @@ func tailRequest(ctx *fasthttp.RequestCtx) (f app.Filter, from string, err error
 
 // tail bypasses huma, whose adapter would keep the server's write timeout on an answer that has no end.
 func (s *Server) tail(request *fasthttp.RequestCtx) {
-	var after decode.Position
+	var after app.Cursor
 	filter, from, err := tailRequest(request)
 	if err == nil {
 		after, err = s.node.TailPosition(context.Background(), from)
@@ -104,10 +103,11 @@ func (s *Server) tail(request *fasthttp.RequestCtx) {
 		var beat time.Time
 		err := s.node.Tail(ctx, filter, after, app.Consumer{
 			Event: func(e app.LiveEvent) error {
-				fmt.Fprintf(w, "id: %s\ndata: ", e.Position)
+				fmt.Fprintf(w, "id: %s\ndata: ", cmp.Or(e.Cursor, e.Position))
 				return cmp.Or(encoder.Encode(e), w.WriteByte('\n'))
 			},
-			Flush: func(reached decode.Position) error {
+			Cursors: true,
+			Flush: func(reached app.Cursor) error {
 				if time.Since(beat) >= heartbeat {
 					if _, err := s.node.Authorize(token); err != nil {
 						return err

@@ -33,6 +33,8 @@ type Key struct {
 	Table   string    `json:"table,omitempty"`
 	Created time.Time `json:"created_at"`
 	Revoked time.Time `json:"revoked_at,omitzero"`
+	// NoSpill has a request refused where no remote stream acknowledges it.
+	NoSpill bool `json:"no_spill,omitempty"`
 
 	hash string
 }
@@ -70,8 +72,8 @@ func (db *DB) CreateKey(ctx context.Context, role Role, app, table string) (key 
 
 // Keys lists every key, revoked ones too, oldest first.
 func (db *DB) Keys(ctx context.Context) (keys []Key, err error) {
-	rows, err := db.QueryContext(ctx, `SELECT id, hash, public_token, role, app, table_name, created_at, revoked_at
-		FROM tarn_keys ORDER BY created_at, id`)
+	rows, err := db.QueryContext(ctx, `SELECT id, hash, public_token, role, app, table_name, created_at, revoked_at,
+		id IN (SELECT id FROM tarn_unspilled_keys) FROM tarn_keys ORDER BY created_at, id`)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +81,7 @@ func (db *DB) Keys(ctx context.Context) (keys []Key, err error) {
 	for rows.Next() {
 		var key Key
 		var created, revoked int64
-		if err := rows.Scan(&key.ID, &key.hash, &key.Token, &key.Role, &key.App, &key.Table, &created, &revoked); err != nil {
+		if err := rows.Scan(&key.ID, &key.hash, &key.Token, &key.Role, &key.App, &key.Table, &created, &revoked, &key.NoSpill); err != nil {
 			return nil, err
 		}
 		key.Created = time.Unix(created, 0).UTC()
@@ -89,6 +91,12 @@ func (db *DB) Keys(ctx context.Context) (keys []Key, err error) {
 		keys = append(keys, key)
 	}
 	return keys, rows.Err()
+}
+
+// ForbidSpill sets a key's NoSpill.
+func (db *DB) ForbidSpill(ctx context.Context, id string) error {
+	_, err := db.ExecContext(ctx, `INSERT INTO tarn_unspilled_keys VALUES (?)`, id)
+	return err
 }
 
 // RevokeKey ends the key with that id. Revoking it again changes nothing.

@@ -51,7 +51,9 @@ func (k *kinesis) connect(ctx context.Context) (*api.Client, error) {
 	k.client.CompareAndSwap(nil, api.NewFromConfig(settings, func(o *api.Options) {
 		o.Region = cmp.Or(k.region, o.Region)
 		// A shard's readers throttle each other as a matter of course, which must not use up a budget of retries.
-		o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) { o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 6, time.Second, ratelimit.None })
+		o.Retryer = retry.NewStandard(func(o *retry.StandardOptions) {
+			o.MaxAttempts, o.MaxBackoff, o.RateLimiter = 6, time.Second, ratelimit.None
+		})
 	}))
 	return k.client.Load(), nil
 }

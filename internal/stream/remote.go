@@ -93,11 +93,7 @@ type Remote struct {
 }
 
 // NewRemote names the setting in all its errors.
-func NewRemote(setting, url string, needs Needs) (*Remote, error) {
-	address, err := ParseAddress(url)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", setting, err)
-	}
+func NewRemote(setting string, address Address, needs Needs) (_ *Remote, err error) {
 	r := &Remote{Name: fmt.Sprintf("%s (%s)", setting, address), address: address, db: needs.DB}
 	if address.scheme == kinesisScheme {
 		r.broker = newKinesis(address, needs)
@@ -117,9 +113,9 @@ func (r *Remote) failure(err error) error {
 	return &Failure{r.Name, err}
 }
 
-// Fingerprint differs between URLs that differ in more than the password.
+// Fingerprint tells URLs apart. Its byte of the password shows nearly every change, and is too little to check a guess.
 func (r *Remote) Fingerprint() string {
-	return r.address.user + "@" + r.address.String() + "?" + r.address.options.Encode()
+	return fmt.Sprintf("%s %s %s %02x", r.address, r.address.options.Encode(), r.address.user, byte(crc32.ChecksumIEEE([]byte(r.address.Password))))
 }
 
 // Partitions implements Source. Beside an error, it gives those that it knew.

@@ -18,7 +18,13 @@ type Set struct {
 func NewSet(disk *Disk, urls []string, needs Needs) (*Set, error) {
 	s := &Set{Disk: disk}
 	for i, url := range urls {
-		r, err := NewRemote(fmt.Sprintf("streams[%d]", i), url, needs)
+		setting := fmt.Sprintf("streams[%d]", i)
+		address, err := ParseAddress(url)
+		if err != nil {
+			s.Close()
+			return nil, fmt.Errorf("%s: %w", setting, err)
+		}
+		r, err := NewRemote(setting, address, needs)
 		if err != nil {
 			s.Close()
 			return nil, err

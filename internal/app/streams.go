@@ -1,0 +1,90 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"tarn/internal/lake"
+	"tarn/internal/source"
+	"tarn/internal/stream"
+)
+
+const (
+	streamDir = "stream"
+	spillDir  = "spill"
+)
+
+func streamNeeds(l *lake.Lake) stream.Needs { return stream.Needs{DB: l.DB(), AWS: source.AWSSettings} }
+
+// openStreams connects to none of them.
+func openStreams(l *lake.Lake) (*stream.Set, error) {
+	return stream.NewSet(stream.NewDisk(l.Local(), streamDir), l.Services().Streams, streamNeeds(l))
+}
+
+func (a *App) stream() *stream.Set {
+	set, _ := a.streams() // Open and Create have refused what is wrong
+	return set
+}
+
+// SharesStreams reports whether events pass through Kafka or Kinesis, so that any number of nodes may have each role.
+func (a *App) SharesStreams() bool { return len(a.lake.Services().Streams) > 0 }
+
+// checkStreams refuses a stream that is set wrongly. One that has answered before and is silent now is taken to be down,
+// which must not keep a node from starting.
+func (a *App) checkStreams(ctx context.Context) error {
+	remotes := a.stream().Remotes
+	if len(remotes) == 0 {
+		return nil
+	}
+	reached, err := a.lake.DB().Reached(ctx)
+	if err != nil {
+		return err
+	}
+	errs := make([]error, len(remotes))
+	var checks sync.WaitGroup
+	for i, r := range remotes {
+		checks.Go(func() {
+			if _, errs[i] = r.Partitions(ctx); errs[i] == nil {
+				errs[i] = a.lake.DB().SetReached(ctx, r.Fingerprint())
+			} else if !errors.Is(errs[i], stream.ErrRefused) && slices.Contains(reached, r.Fingerprint()) {
+				slog.Warn("starting without a stream", "error", errs[i])
+				errs[i] = nil
+			}
+		})
+	}
+	checks.Wait()
+	return errors.Join(errs...)
+}
+
+// openWriter is a collector's way into the streams.
+func (n *Node) openWriter() (_ stream.Appender, err error) {
+	if n.SharesStreams() {
+		n.failover, err = stream.NewFailover(n.stream().Remotes, n.lake.Local(), spillDir, stream.DefaultPatience)
+		return n.failover, err
+	}
+	if stream.SpilledBytes(n.lake.Local(), spillDir) > 0 {
+		return nil, errors.New("events wait in the spill: set streams in tarn.yaml again, until it has drained")
+	}
+	return n.stream().Disk.Writer()
+}
+
+// eachPartition asks about all partitions at once, since a remote one takes a while. It goes on past errors.
+func (a *App) eachPartition(ctx context.Context, do func(partition string) error) error {
+	partitions, err := a.stream().Partitions(ctx)
+	errs := make([]error, len(partitions))
+	var all sync.WaitGroup
+	for i, partition := range partitions {
+		all.Go(func() { errs[i] = do(partition) })
+	}
+	all.Wait()
+	return errors.Join(err, cmp.Or(errs...))
+}
+
+func isStreamFailure(err error) bool {
+	_, ok := errors.AsType[*stream.Failure](err)
+	return ok
+}
