@@ -56,7 +56,7 @@ require (
 	golang.org/x/text v0.45.0
 )
 
-require github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c // indirect
+require github.com/twmb/franz-go/pkg/kfake v0.0.0-20260918054303-01f206a7e32c
 
 require (
 	cloud.google.com/go v0.123.0 // indirect
