@@ -61,14 +61,14 @@ func (s Shell) Command(args ...string) string {
 	if s.Lake != "" {
 		args = append(args, "--lake", s.Lake)
 	}
-	line := "tarn"
+	words := []string{"tarn"}
 	for _, arg := range args {
 		if !plainWord.MatchString(arg) {
 			arg = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 		}
-		line += " " + arg
+		words = append(words, arg)
 	}
-	return line
+	return strings.Join(words, " ")
 }
 
 func count[N int | int64](n N, noun string) string {

@@ -50,12 +50,12 @@ func daysOf(t *lake.Table, s Shape) (map[string]*day, error) {
 		}
 	}
 	// All files have the same columns, since most readers take those of the first.
-	var columns string
+	var columns []byte
 	for _, c := range t.Def.Columns {
-		columns += fmt.Sprintln(c.ID, c)
+		columns = fmt.Appendln(columns, c.ID, c)
 	}
 	for _, d := range days {
-		d.fingerprint = fmt.Sprintf("%016x", xxh3.HashString(fmt.Sprint(columns, lake.OriginOf(d.files...).Mark)))
+		d.fingerprint = fmt.Sprintf("%016x", xxh3.Hash(fmt.Append(slices.Clip(columns), lake.OriginOf(d.files...).Mark)))
 	}
 	return days, nil
 }

@@ -80,9 +80,9 @@ func (r Request) Check() error {
 // run is an export that holds its destination's lock.
 type run struct {
 	Request
-	dest   destination
-	table  *lake.Table
-	shape  Shape
+	dest  destination
+	table *lake.Table
+	shape Shape
 	// days are the table's, and stored what the destination has, both by their labels.
 	days   map[string]*day
 	stored map[string]*storedDay
