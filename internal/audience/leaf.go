@@ -95,7 +95,7 @@ type rows func(l *leaf, columns []schema.Column) string
 
 func rowsOf(files func(*leaf) []*lake.File) rows {
 	return func(l *leaf, columns []schema.Column) string {
-		return l.table.Relation(files(l), lake.RelationOptions{Columns: columns})
+		return l.table.Relation(files(l), lake.RelationOptions{Columns: columns, Joined: true})
 	}
 }
 

@@ -22,6 +22,8 @@ type RelationOptions struct {
 	Positions bool
 	// Columns are the table's columns to select, in order. Nil means all, which on a wide table takes longer to plan.
 	Columns []schema.Column
+	// Joined tells the engine how many rows there are, so that a join holds its smaller side in memory.
+	Joined bool
 }
 
 // Relation is a SELECT of the live rows of these files, with the table's columns. Put it in parentheses to use it.
@@ -48,6 +50,14 @@ func (t *Table) Relation(files []*File, opts RelationOptions) string {
 	}
 	if len(selects) == 0 {
 		return selectNothing(opts)
+	}
+	if opts.Joined {
+		// DuckDB takes files that are mapped by field id for one row. It cannot tell that this adds none.
+		var rows int64
+		for _, f := range files {
+			rows += f.LiveRows()
+		}
+		selects = append(selects, fmt.Sprintf("(%s FROM range(%d) LIMIT (SELECT 0))", selectNulls(opts), rows))
 	}
 	return strings.Join(selects, " UNION ALL ")
 }
@@ -99,7 +109,9 @@ func (t *Table) joinDeletes(how string, files []*File) string {
 		how, deletes.number("deletes"), fieldName(position), t.readParquet(deletes.files, []schema.Column{position}))
 }
 
-func selectNothing(opts RelationOptions) string {
+func selectNothing(opts RelationOptions) string { return selectNulls(opts) + " WHERE false" }
+
+func selectNulls(opts RelationOptions) string {
 	columns := opts.Columns
 	if opts.Positions {
 		columns = append(slices.Clip(columns), schema.Column{Name: FileColumn, Type: schema.Long}, schema.Column{Name: PositionColumn, Type: schema.Long})
@@ -108,7 +120,7 @@ func selectNothing(opts RelationOptions) string {
 	for _, c := range columns {
 		list = append(list, "NULL::"+c.Type.SQL()+" AS "+engine.Ident(c.Name))
 	}
-	return "SELECT " + strings.Join(list, ", ") + " WHERE false"
+	return "SELECT " + strings.Join(list, ", ")
 }
 
 // fieldName is a column's name inside a scan. Its own could hide one of the reader's, such as file_index.

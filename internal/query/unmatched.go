@@ -68,10 +68,10 @@ func (p *plan) findUnmatched(ctx context.Context, name string) (*read, error) {
 }
 
 // relation selects these columns of the rows that the read stands for.
-func (r *read) relation(columns []schema.Column, app string) string {
+func (r *read) relation(columns []schema.Column, app string, joined bool) string {
 	tests, sourceKeys, targetKeys := r.unmatched.tests(r.table.Def, app)
 	if len(tests) == 0 {
-		return r.table.Relation(r.files, lake.RelationOptions{Columns: columns})
+		return r.table.Relation(r.files, lake.RelationOptions{Columns: columns, Joined: joined})
 	}
 	var list []string
 	for _, c := range columns {

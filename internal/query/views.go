@@ -17,6 +17,8 @@ type columnUse struct {
 	words map[string]bool
 	// unnamed is set if it may read a column without naming it.
 	unnamed bool
+	// joined is set if it may join what it reads.
+	joined bool
 }
 
 func (p *plan) columnUse() columnUse {
@@ -26,6 +28,7 @@ func (p *plan) columnUse() columnUse {
 			use.words[ast.Fold(word)] = true
 		}
 		use.unnamed = use.unnamed || p.readsUnnamed(n)
+		use.joined = use.joined || n.Info().Type == "JOIN" || n.Info().Category == ast.Expression && n.Info().Class() == "SUBQUERY"
 	}
 	return use
 }
@@ -101,7 +104,7 @@ func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse
 }
 
 func view(r *read, use columnUse) string {
-	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(r.table.Name), r.relation(use.columns(r.table.Def), ""))
+	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(r.table.Name), r.relation(use.columns(r.table.Def), "", use.joined))
 }
 
 // viewOfApp has one app's rows. In a view that is not secure, DuckDB could test the query's own conditions first, and
@@ -117,5 +120,5 @@ func viewOfApp(r *read, app string, use columnUse) string {
 		columns = append(slices.Clip(columns), appColumn(def))
 	}
 	return fmt.Sprintf("CREATE TEMP SECURE VIEW %s AS SELECT %s FROM (%s) WHERE %s = %s", engine.Ident(r.table.Name), strings.Join(list, ", "),
-		r.relation(columns, app), engine.Ident(def.Roles.App), engine.Literal(app))
+		r.relation(columns, app, use.joined), engine.Ident(def.Roles.App), engine.Literal(app))
 }
