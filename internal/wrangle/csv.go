@@ -120,6 +120,10 @@ func (w *Worker) parseCSV(c *Chunk, d *dialect) error {
 			cellsOf = d.reader(strings.NewReader(backslashes.Replace(string(raw))), false)
 			cells, err = cellsOf.Read()
 		}
+		if plain := d.unquotedRow(raw, err); plain != nil {
+			raw, r, cellsOf, err = plain, nil, nil, nil
+			cells = strings.Split(strings.TrimRight(string(plain), "\r\n"), "\t")
+		}
 		if line > c.skip && !errors.Is(err, io.EOF) {
 			w.begin()
 			if err != nil {
@@ -136,17 +140,37 @@ func (w *Worker) parseCSV(c *Chunk, d *dialect) error {
 	return nil
 }
 
+// unquotedRow is the first line of a record whose quotes are only characters, as in the many tab-separated files that
+// quote nothing: the record is broken or has several lines, and each line is a whole row.
+func (d *dialect) unquotedRow(record []byte, broken error) (first []byte) {
+	if d.separator != '\t' || broken == nil && bytes.IndexByte(record, '\n') == len(record)-1 {
+		return nil
+	}
+	for line := range bytes.Lines(record) {
+		if len(bytes.TrimRight(line, "\r\n")) > 0 && bytes.Count(line, []byte("\t")) != len(d.keys)-1 {
+			return nil
+		}
+		if first == nil {
+			first = line
+		}
+	}
+	return first
+}
+
 var backslashes = strings.NewReplacer(`\"`, `""`, `\\`, `\`)
 
 type csvRecord struct {
 	cells  []string
 	raw    []byte
 	line   int64
-	reader *csv.Reader
+	reader *csv.Reader // nil if nothing is quoted
 }
 
 // quoted reports whether a cell was written in quotes.
 func (r csvRecord) quoted(cell int) bool {
+	if r.reader == nil {
+		return false
+	}
 	first, _ := r.reader.FieldPos(0)
 	line, column := r.reader.FieldPos(cell)
 	text := r.raw

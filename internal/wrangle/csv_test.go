@@ -86,6 +86,24 @@ func TestBrokenRowsAreRejectedAlone(t *testing.T) {
 	require.Equal(t, []string{`3 "open,2`, "5 short", "6 a,4,long", `8 "end,6`}, lines)
 }
 
+func TestAStrayQuoteAmongTabsSwallowsNoRow(t *testing.T) {
+	for _, texts := range [][]string{
+		{`"open`, "between", `5 inch"`, "last"},
+		{"first", `"never closed`, "last"},
+		{`"Hello" she said`, "last"},
+	} {
+		for _, layout := range []string{"%s\t1\n", "1\t%s\r\n"} {
+			content := strings.Replace(fmt.Sprintf(layout, "s"), "1", "n", 1)
+			for _, text := range texts {
+				content += fmt.Sprintf(layout, text)
+			}
+			out := csvFile(content).must(t)
+			require.Equal(t, texts, out.column("s"), content)
+			require.Empty(t, out.rejects, content)
+		}
+	}
+}
+
 func TestChunksNeverCutARecord(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	var file strings.Builder
