@@ -43,6 +43,7 @@ var suites = []suite{
 	{"memory", memorySuite},
 	{"growth", growthSuite},
 	{"collect", collectSuite},
+	{"kafka", kafkaSuite},
 	{"live", liveSuite},
 	{"identity", identitySuite},
 	{"late", lateSuite},

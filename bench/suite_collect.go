@@ -104,12 +104,16 @@ func (s *server) flood(key string, bodies [][]byte, length time.Duration) (int, 
 }
 
 // countRequests counts those in a lake's stream, without the probe's.
-func countRequests(lake string) (n int, err error) {
+func countRequests(lake string) (int, error) {
 	disk, err := storage.NewDisk(lake)
 	if err != nil {
 		return 0, err
 	}
-	reader, err := stream.NewDisk(disk, "stream").Read(context.Background(), stream.DiskPartition, "")
+	return countRequestsIn(stream.NewDisk(disk, "stream"), stream.DiskPartition)
+}
+
+func countRequestsIn(source stream.Source, partition string) (n int, err error) {
+	reader, err := source.Read(context.Background(), partition, "")
 	if err != nil {
 		return 0, err
 	}

@@ -23,6 +23,8 @@ import (
 const (
 	// kinesisRest leaves room for several readers in a shard's five reads a second.
 	kinesisRest = time.Second
+	// pageRecords is the most that Kinesis gives at once. A glance should take little of a shard's two megabytes a second.
+	pageRecords, glanceRecords = 10_000, 50
 	// clockSkew is how far this machine's clock may be from that of Kinesis.
 	clockSkew = 5 * time.Minute
 )
@@ -141,7 +143,7 @@ func (k *kinesis) put(ctx context.Context, messages [][]byte) (places []place, r
 }
 
 func (k *kinesis) read(shard int, from offset, _ bool) cursor {
-	return &kinesisCursor{kinesis: k, shard: shard, from: from}
+	return &kinesisCursor{kinesis: k, shard: shard, from: from, limit: pageRecords}
 }
 
 type shardEnd struct {
@@ -149,25 +151,32 @@ type shardEnd struct {
 	seen time.Time
 }
 
-// last has no call of its own in Kinesis. It reads ever longer stretches up to now, as far back as its previous look.
+// last has no call of its own in Kinesis. It goes on from its previous look, unless that proves to be far back. Then
+// it reads ever longer stretches up to now.
 func (k *kinesis) last(ctx context.Context, shard int) (offset, error) {
 	known, _ := k.ends.Load(shard)
 	end, _ := known.(shardEnd)
 	now := time.Now()
-	for back, found := 2*time.Second, false; !found; back *= 8 {
-		c := &kinesisCursor{kinesis: k, shard: shard, since: now.Add(-back)}
+	c := &kinesisCursor{kinesis: k, shard: shard, from: end.last, limit: glanceRecords}
+	for !c.behind {
+		if p, err := c.next(ctx); err != nil {
+			return "", err
+		} else if end.last = c.from; p.rest > 0 {
+			break
+		}
+	}
+	for back, found := 2*time.Second, !c.behind || c.ended; !found; back *= 8 {
+		c = &kinesisCursor{kinesis: k, shard: shard, since: now.Add(-back), limit: pageRecords}
 		if back > time.Duration(k.retention.Load()) {
 			c.since = time.Time{}
 		}
-		found = c.since.IsZero() || c.since.Before(end.seen.Add(-clockSkew))
 		for p := (page{}); p.rest == 0; {
 			var err error
 			if p, err = c.next(ctx); err != nil {
 				return "", err
-			} else if n := len(p.messages); n > 0 {
-				end.last, found = p.messages[n-1].offset, true
 			}
 		}
+		end.last, found = cmp.Or(c.from, end.last), c.from != "" || c.since.IsZero() || c.since.Before(end.seen.Add(-clockSkew))
 	}
 	k.ends.Store(shard, shardEnd{end.last, now})
 	return end.last, nil
@@ -178,11 +187,12 @@ func (k *kinesis) close() {}
 type kinesisCursor struct {
 	*kinesis
 	shard int
+	limit int32
 	// It starts at from, or else at since, or else at the oldest message. Once begun, it goes on after from.
-	from         offset
-	since        time.Time
-	begun, ended bool
-	iterator     *string
+	from                 offset
+	since                time.Time
+	begun, ended, behind bool
+	iterator             *string
 	// doubt says that nothing has been read since the iterator was made, which skips expired messages in silence.
 	doubt bool
 }
@@ -213,7 +223,7 @@ func (c *kinesisCursor) next(ctx context.Context) (p page, err error) {
 			return p, err
 		}
 	}
-	answer, err := client.GetRecords(ctx, &api.GetRecordsInput{ShardIterator: c.iterator})
+	answer, err := client.GetRecords(ctx, &api.GetRecordsInput{ShardIterator: c.iterator, Limit: &c.limit})
 	if err != nil {
 		c.iterator = nil
 		if _, expired := errors.AsType[*types.ExpiredIteratorException](err); expired {
@@ -233,7 +243,8 @@ func (c *kinesisCursor) next(ctx context.Context) (p page, err error) {
 		c.from, c.begun, c.doubt = m.offset, true, false
 	}
 	// An empty answer is not the end, unless it is up to date.
-	if c.iterator, c.ended = answer.NextShardIterator, answer.NextShardIterator == nil; c.ended || aws.ToInt64(answer.MillisBehindLatest) == 0 {
+	c.iterator, c.ended, c.behind = answer.NextShardIterator, answer.NextShardIterator == nil, aws.ToInt64(answer.MillisBehindLatest) > 0
+	if c.ended || !c.behind && len(answer.Records) < int(c.limit) {
 		p.rest = kinesisRest
 	}
 	return p, nil

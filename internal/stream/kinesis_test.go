@@ -40,6 +40,11 @@ func moody(t *testing.T, target string) {
 		_ = json.Unmarshal(body, &request)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		fail := func(status int, kind string) { http.Error(w, `{"__type":"`+kind+`"}`, status) }
+		// Kinesalite never answers for a time that no record follows.
+		if bytes.Contains(body, []byte("AT_TIMESTAMP")) {
+			const start = `{"StreamName":"events","ShardId":"shardId-000000000000","ShardIteratorType":"AT_TIMESTAMP","Timestamp":1}`
+			r.Body, r.ContentLength = io.NopCloser(strings.NewReader(start)), int64(len(start))
+		}
 		switch turn {
 		case "PutRecords1": // the first is stored and the others are not
 			answer := httptest.NewRecorder()
@@ -80,6 +85,17 @@ func TestKinesisPartialFailuresAndEmptyReads(t *testing.T) {
 	}
 	require.Zero(t, f.Spilled())
 	require.Equal(t, want, contents(t, s))
+
+	// A reader that is told that it is behind looks for the end by time.
+	partition := firstPartition(t, s)
+	all := readToEnd(t, s, partition, "")
+	for range 4 {
+		require.NoError(t, f.Append([]byte("new")))
+		last, err := s.Last(t.Context(), partition)
+		require.NoError(t, err)
+		all = readToEnd(t, s, partition, all[len(all)-1].position)
+		require.Equal(t, all[len(all)-1].position, last)
+	}
 }
 
 func TestKinesisShardsSplitAndMerge(t *testing.T) {

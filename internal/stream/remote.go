@@ -19,8 +19,7 @@ import (
 const (
 	// readTimeout bounds one request of a reader.
 	readTimeout = 10 * time.Second
-	// describeTimeout bounds a look at a stream's partitions, and describeInterval is how long its outcome is reused.
-	describeTimeout  = 5 * time.Second
+	// describeInterval is how long the outcome of a look at a stream's partitions is reused.
 	describeInterval = 3 * time.Second
 )
 
@@ -123,7 +122,7 @@ func (r *Remote) Partitions(ctx context.Context) ([]string, error) {
 	r.describing.Lock()
 	defer r.describing.Unlock()
 	if time.Since(r.described) >= describeInterval {
-		limited, cancel := context.WithTimeout(ctx, describeTimeout)
+		limited, cancel := context.WithTimeout(ctx, readTimeout)
 		defer cancel()
 		identity, shards, err := r.broker.describe(limited)
 		if ctx.Err() != nil {

@@ -17,8 +17,8 @@ const (
 	// drainBytes and drainPacks bound one write of a drain, within what Kinesis takes at once.
 	drainBytes = 1 << 20
 	drainPacks = 200
-	// sealBytes is the size of a frame without records.
-	sealBytes = headerBytes + 1
+	// emptyBytes is the size of a new segment: two frames without records.
+	emptyBytes = 2 * (headerBytes + 1)
 )
 
 // spill is a folder of numbered disk streams of packs, one for each collector that runs on it at the same time.
@@ -47,7 +47,7 @@ func openSpill(store storage.Local, dir string, send func([][]byte) error) (_ *s
 func SpilledBytes(store storage.Local, dir string) (total int64) {
 	entries, _ := store.List(dir) // a disk that fails shows in Ready
 	for _, entry := range entries {
-		if entry.Size > sealBytes {
+		if entry.Size > emptyBytes {
 			total += entry.Size
 		}
 	}
@@ -61,7 +61,7 @@ func (s *spill) drainAll(ctx context.Context) {
 	entries, err := s.store.List(s.dir)
 	var dirs []string
 	for _, entry := range entries {
-		if entry.Size > sealBytes {
+		if entry.Size > emptyBytes {
 			dirs = append(dirs, path.Dir(entry.Name))
 		}
 	}

@@ -1,0 +1,189 @@
+// Package nodes tests several tarn serve on one lake, with the real binary.
+package nodes
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"tarn/internal/testenv"
+)
+
+// patience only ends a test that would otherwise hang.
+const patience = 2 * time.Minute
+
+// A site is a folder with a tarn.yaml.
+type site struct {
+	*testing.T
+	dir string
+}
+
+func newSite(t *testing.T, config string, values ...any) site {
+	s := site{t, t.TempDir()}
+	s.write("tarn.yaml", config, values...)
+	return s
+}
+
+func (s site) write(name, content string, values ...any) {
+	require.NoError(s, os.WriteFile(filepath.Join(s.dir, name), fmt.Appendf(nil, content, values...), 0o600))
+}
+
+func (s site) command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(s.Context(), testenv.Tarn(s.T), append(args, "--format", "json")...)
+	cmd.Dir = s.dir
+	return cmd
+}
+
+// try gives the output, what went to standard error, and the exit status.
+func (s site) try(args ...string) (stdout, stderr string, status int) {
+	var notes strings.Builder
+	cmd := s.command(args...)
+	cmd.Stderr = &notes
+	out, _ := cmd.Output()
+	return string(out), notes.String(), cmd.ProcessState.ExitCode()
+}
+
+func (s site) tarn(args ...string) string {
+	s.Helper()
+	stdout, stderr, status := s.try(args...)
+	require.Zero(s, status, stdout+stderr)
+	return stdout
+}
+
+func decode[T any](t require.TestingT, text string) (value T) {
+	require.NoError(t, json.Unmarshal([]byte(text), &value), text)
+	return value
+}
+
+func (s site) key(flags ...string) string {
+	return decode[struct{ Key string }](s, s.tarn(append([]string{"key", "create", "--role"}, flags...)...)).Key
+}
+
+func (s site) rows(t require.TestingT, query string) string {
+	stdout, stderr, status := s.try("sql", query)
+	require.Zero(t, status, stderr)
+	return string(decode[struct{ Rows json.RawMessage }](t, stdout).Rows)
+}
+
+func (s site) eventually(check func(c *assert.CollectT)) {
+	s.Helper()
+	require.EventuallyWithT(s, check, patience, 500*time.Millisecond)
+}
+
+type node struct {
+	site
+	*exec.Cmd
+	URL string
+	log string
+}
+
+func (s site) start(roles string, flags ...string) *node {
+	log, err := os.CreateTemp(s.dir, "log")
+	require.NoError(s, err)
+	defer log.Close()
+	n := &node{site: s, Cmd: s.command(append([]string{"serve", "--listen", "127.0.0.1:0", "--roles", roles}, flags...)...), log: log.Name()}
+	n.Stderr = log
+	stdout, err := n.StdoutPipe()
+	require.NoError(s, err)
+	require.NoError(s, n.Start())
+	s.Cleanup(func() {
+		_ = n.Wait() // the test's context has killed it
+		text, _ := os.ReadFile(n.log)
+		if assert.NotContains(s, string(text), testenv.PostgresPassword); s.Failed() {
+			s.Logf("%s:\n%.4000s", roles, text)
+		}
+	})
+	var started struct{ URL string }
+	require.NoError(s, json.NewDecoder(stdout).Decode(&started))
+	n.URL = started.URL
+	return n
+}
+
+func (n *node) signal(signal syscall.Signal) { require.NoError(n, n.Process.Signal(signal)) }
+
+func (n *node) stop() {
+	n.signal(syscall.SIGTERM)
+	require.NoError(n, n.Wait())
+}
+
+var client = &http.Client{Timeout: patience}
+
+// call posts the body, or without one gets. The status is 0 if there was no answer.
+func (n *node) call(key, path, body string) (status int, answer string) {
+	method := http.MethodGet
+	if body != "" {
+		method = http.MethodPost
+	}
+	request, _ := http.NewRequestWithContext(n.Context(), method, n.URL+path, strings.NewReader(body))
+	request.Header.Set("Authorization", "Bearer "+key)
+	response, err := client.Do(request)
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return response.StatusCode, string(text)
+}
+
+func (n *node) metric(t require.TestingT, key, name string) (value float64) {
+	_, text := n.call(key, "/metrics", "")
+	_, line, _ := strings.Cut(text, "\n"+name+" ")
+	_, err := fmt.Sscan(line, &value)
+	require.NoError(t, err, name)
+	return value
+}
+
+func message(id string) string {
+	return fmt.Sprintf(`{"messageId":%q,"event":"buy","userId":"user-%[1]s"}`, id)
+}
+
+// A cable passes connections on to a server, unless it is cut.
+type cable struct {
+	net.Listener
+	isCut atomic.Bool
+	open  sync.Map
+}
+
+func newCable(t *testing.T, server string) *cable {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = listener.Close() })
+	c := &cable{Listener: listener}
+	pass := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.Close()
+	}
+	go func() {
+		for near, err := c.Accept(); err == nil; near, err = c.Accept() {
+			c.open.Store(near, nil)
+			if c.isCut.Load() {
+				_ = near.Close()
+			} else if far, err := net.Dial("tcp", server); err == nil {
+				go pass(near, far)
+				go pass(far, near)
+			}
+		}
+	}()
+	return c
+}
+
+func (c *cable) cut() {
+	c.isCut.Store(true)
+	for conn := range c.open.Range {
+		_ = conn.(net.Conn).Close()
+	}
+}

@@ -1,0 +1,179 @@
+package nodes
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"tarn/internal/testenv"
+	"tarn/internal/testenv/kafkatest"
+)
+
+// traffic sends events until it is ended. Tracking events are retried, as SDKs do, and every fifth goes to both
+// collectors. Rows have no id, and so are sent once.
+type traffic struct {
+	collectors [2]atomic.Pointer[node]
+	events     atomic.Int64
+	rows       sync.Map // the numbers of those that were acknowledged
+	ended      atomic.Bool
+	clients    sync.WaitGroup
+}
+
+func (tr *traffic) run(t *testing.T, eventKey, rowKey string) {
+	t.Cleanup(tr.end)
+	for range 8 {
+		tr.clients.Go(func() {
+			for ; !tr.ended.Load(); time.Sleep(50 * time.Millisecond) {
+				n := int(tr.events.Add(1))
+				for try, acks := n, 0; t.Context().Err() == nil && (acks == 0 || acks == 1 && n%5 == 0); try++ {
+					if status, _ := tr.collectors[try%2].Load().call(eventKey, "/v1/track", message(strconv.Itoa(n))); status == http.StatusOK {
+						acks++
+					}
+				}
+				if status, _ := tr.collectors[n%2].Load().call(rowKey, "/v1/tables/plain", fmt.Sprintf(`{"n":%d}`, n)); status == http.StatusOK {
+					tr.rows.Store(n, nil)
+				}
+			}
+		})
+	}
+}
+
+func (tr *traffic) end() {
+	tr.ended.Store(true)
+	tr.clients.Wait()
+}
+
+// flows waits until more events have been acknowledged. With TARN_OUTAGE, such as 1m, it first lets that time pass.
+func (tr *traffic) flows(t *testing.T) {
+	t.Helper()
+	length, _ := time.ParseDuration(os.Getenv("TARN_OUTAGE"))
+	time.Sleep(length)
+	before := tr.events.Load()
+	require.Eventually(t, func() bool { return tr.events.Load() > before+100 }, patience, 50*time.Millisecond)
+}
+
+// awaitShares waits until just these ingesters have partitions, all of them, and each as many as the others.
+func (s site) awaitShares(partitions int, ingesters ...*node) {
+	s.Helper()
+	s.eventually(func(c *assert.CollectT) {
+		stdout, _, _ := s.try("status")
+		var all []string
+		for _, server := range decode[struct {
+			Servers []struct {
+				PID    int
+				Ingest struct{ Partitions []string }
+			}
+		}](c, stdout).Servers {
+			if slices.ContainsFunc(ingesters, func(n *node) bool { return n.Process.Pid == server.PID }) {
+				require.Len(c, server.Ingest.Partitions, partitions/len(ingesters))
+				all = append(all, server.Ingest.Partitions...)
+			}
+		}
+		require.Len(c, slices.Compact(slices.Sorted(slices.Values(all))), partitions)
+	})
+}
+
+func TestEveryEventCountsOnceThroughOutages(t *testing.T) {
+	database, err := url.Parse(testenv.Postgres(t))
+	require.NoError(t, err)
+	toDatabase := newCable(t, database.Host)
+	database.Host = toDatabase.Addr().String()
+	var delivered sync.Map
+	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var body struct {
+			Events []struct{ Event struct{ ID string } }
+		}
+		_ = json.NewDecoder(r.Body).Decode(&body)
+		for _, e := range body.Events {
+			delivered.Store(e.Event.ID, nil)
+		}
+	}))
+	t.Cleanup(hook.Close)
+	first, second := kafkatest.Fake(t, 4), kafkatest.Fake(t, 2)
+	s := newSite(t, "database: %q\nstreams: [%q, %q]\nwebhooks: {crm: {url: %q, table: events}}", database, first.URL(), second.URL(), hook.URL)
+	eventKey, rowKey, strictKey, readKey := s.key("write"), s.key("write", "--table", "plain"), s.key("write", "--table", "strict", "--no-spill"), s.key("read")
+
+	var tr traffic
+	one, two, a, b, queries := s.start("collect"), s.start("collect"), s.start("ingest"), s.start("ingest"), s.start("query,jobs")
+	tr.collectors[0].Store(one)
+	tr.collectors[1].Store(two)
+	tr.run(t, eventKey, rowKey)
+	s.awaitShares(6, a, b)
+	require.Positive(t, one.metric(t, readKey, "tarn_load"))
+
+	t.Log("an ingester freezes, the first stream hangs, and then both")
+	a.signal(syscall.SIGSTOP)
+	first.Hangs.Store(true)
+	tr.flows(t)
+	status, _ := one.call(strictKey, "/v1/track", message("taken"))
+	require.Equal(t, http.StatusOK, status)
+	second.Hangs.Store(true)
+	tr.flows(t)
+	s.eventually(func(c *assert.CollectT) { require.Positive(c, two.metric(c, readKey, "tarn_collect_spill_bytes")) })
+
+	t.Log("a collector dies with its spill, and another comes")
+	two.signal(syscall.SIGKILL)
+	two = s.start("collect")
+	tr.collectors[1].Store(two)
+	status, _ = one.call(strictKey, "/v1/track", message("refused"))
+	require.Equal(t, http.StatusServiceUnavailable, status)
+	s.awaitShares(6, b)
+
+	t.Log("the streams and the stale ingester come back, and the database goes")
+	first.Hangs.Store(false)
+	second.Hangs.Store(false)
+	a.signal(syscall.SIGCONT)
+	tr.flows(t)
+	toDatabase.cut()
+	tr.flows(t)
+	require.Equal(t, 1.0, one.metric(t, readKey, "tarn_collect_ready"))
+	toDatabase.isCut.Store(false)
+
+	t.Log("an ingester is killed, one joins and one leaves")
+	b.signal(syscall.SIGKILL)
+	c := s.start("ingest")
+	tr.flows(t)
+	a.stop()
+	tr.end()
+
+	events := int(tr.events.Load())
+	s.eventually(func(c *assert.CollectT) {
+		_, answer := queries.call(readKey, "/api/sql", `{"sql":"SELECT count(*), count(DISTINCT id) FROM events"}`)
+		require.Contains(c, answer, fmt.Sprintf(`[[%d,%[1]d]]`, events))
+		stored := slices.Concat(decode[[][]int](c, s.rows(c, "SELECT n::BIGINT FROM plain ORDER BY 1"))...)
+		for n := range tr.rows.Range {
+			require.Contains(c, stored, n)
+		}
+		for n := range events {
+			_, ok := delivered.Load(strconv.Itoa(n + 1))
+			require.True(c, ok, "the webhook lacks %d", n+1)
+		}
+		require.Zero(c, one.metric(c, readKey, "tarn_collect_spill_bytes")+two.metric(c, readKey, "tarn_collect_spill_bytes"))
+		require.Zero(c, decode[struct {
+			Lag float64 `json:"lake_lag_seconds"`
+		}](c, s.tarn("status")).Lag)
+	})
+	require.Equal(t, "[[0]]", s.rows(t, "SELECT count(*) - count(DISTINCT n) FROM plain"))
+	require.Equal(t, fmt.Sprintf("[[%d]]", events), s.rows(t, "SELECT count(*) FROM events"))
+	require.NotContains(t, s.tarn("status"), testenv.PostgresPassword)
+
+	t.Log("the archive has them all too")
+	c.stop()
+	s.tarn("replay", "--from", "2000-01-01", "--to", "2100-01-01", "--table", "events", "--into", "copy")
+	require.Equal(t, fmt.Sprintf("[[%d]]", events), s.rows(t, "SELECT count(*) FROM copy"))
+	require.Contains(t, strings.ToLower(s.tarn("forget", "user-1")), "streams[1] ("+second.URL()+") keeps their events until its retention")
+}
