@@ -38,7 +38,11 @@ func (n *Node) Probe(ctx context.Context, url string) {
 	// The certificate names the public host, and this is the process's own socket.
 	own := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}, DisableKeepAlives: true}}
 	door := Endpoint{URL: url + "/v1/batch", Headers: map[string]string{"Authorization": "Bearer " + string(n.probeToken)}}
-	start, _ := n.TailPosition(ctx, FromNow) // without it, the first look reads the whole hour
+	var inArchive probe.Lookup
+	if n.SpeaksForLake() {
+		start, _ := n.TailPosition(ctx, FromNow) // without it, the first look reads the whole hour
+		inArchive = probe.InArchive(n.archive(), slices.Collect(maps.Values(start))...)
+	}
 	p := probe.New(probe.Pipeline{
 		Send: func(ctx context.Context, ids []string) error {
 			var batch []map[string]string
@@ -47,7 +51,7 @@ func (n *Node) Probe(ctx context.Context, url string) {
 			}
 			return door.post(ctx, own, map[string]any{"batch": batch})
 		},
-		Archive: probe.InArchive(n.archive(), slices.Collect(maps.Values(start))...),
+		Archive: inArchive,
 		Lake:    probe.InLake(n.lake, n.engine),
 		Alert:   n.alert,
 	})

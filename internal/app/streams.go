@@ -33,6 +33,10 @@ func (a *App) stream() *stream.Set {
 // SharesStreams reports whether events pass through Kafka or Kinesis, so that any number of nodes may have each role.
 func (a *App) SharesStreams() bool { return len(a.lake.Services().Streams) > 0 }
 
+// SpeaksForLake reports whether the node watches the whole lake, and not only itself. That takes reading every partition
+// and all of the archive, which one collector among many cannot afford.
+func (n *Node) SpeaksForLake() bool { return !n.SharesStreams() || n.Has(JobsRole) }
+
 // checkStreams refuses a stream that is set wrongly. One that has answered before and is silent now is taken to be down,
 // which must not keep a node from starting.
 func (a *App) checkStreams(ctx context.Context) error {

@@ -32,7 +32,8 @@ type Lookup func(ctx context.Context, since time.Time) ([]string, error)
 // Pipeline is what a probe checks.
 type Pipeline struct {
 	// Send returns nil once marks with these ids are acknowledged.
-	Send          func(ctx context.Context, ids []string) error
+	Send func(ctx context.Context, ids []string) error
+	// Archive may be nil.
 	Archive, Lake Lookup
 	// Alert tells that Report.Alert has changed. After an error it is called again.
 	Alert func(context.Context, Report) error
@@ -142,7 +143,7 @@ func (p *Probe) send(ctx context.Context) error {
 
 func (p *Probe) look(ctx context.Context, lookup Lookup, seen func(*mark) *time.Time) error {
 	waiting := p.without(seen)
-	if len(waiting) == 0 {
+	if len(waiting) == 0 || lookup == nil {
 		return nil
 	}
 	ids, err := lookup(ctx, waiting[0].made)
@@ -171,13 +172,14 @@ func (p *Probe) judge() Report {
 			continue
 		}
 		r.Due++
-		if m.archived.IsZero() {
+		unarchived := m.archived.IsZero() && p.pipeline.Archive != nil
+		if unarchived {
 			archive++
 		}
 		if m.visible.IsZero() {
 			lake++
 		}
-		if m.archived.IsZero() || m.visible.IsZero() {
+		if unarchived || m.visible.IsZero() {
 			either++
 		}
 	}

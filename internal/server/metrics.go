@@ -56,8 +56,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	truth := map[bool]float64{true: 1}
 
-	// With many nodes, those with the role jobs speak for the lake. A collector must answer while that is out of reach.
-	if !m.node.SharesStreams() || m.node.Has(app.JobsRole) {
+	if m.node.SpeaksForLake() {
 		s, err := m.node.Status(context.Background())
 		put("tarn_lake_readable", "1 if the lake's files could be read for this scrape.", truth[err == nil && s.StreamProblems == nil])
 		if err != nil {
@@ -102,7 +101,9 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		put("tarn_probe_ack_seconds", "Time that the collector took over the last marked event.", p.AckSeconds)
 		put("tarn_probe_freshness_seconds", "Time from sending a marked event to reading it in the lake.", p.FreshnessSeconds)
 		for place, percent := range map[string]float64{"lake": p.MissingLakePercent, "archive": p.MissingArchivePercent} {
-			put("tarn_probe_missing_percent", "Marked events that are missing after 10 minutes.", percent, "place", place)
+			if place == "lake" || m.node.SpeaksForLake() {
+				put("tarn_probe_missing_percent", "Marked events that are missing after 10 minutes.", percent, "place", place)
+			}
 		}
 		put("tarn_probe_alert", "1 if over 2% of the marked events are missing.", truth[p.Alert])
 	}
