@@ -39,7 +39,7 @@ func (n *Node) SpeaksForLake() bool { return !n.SharesStreams() || n.Has(JobsRol
 
 // checkStreams refuses a stream that is set wrongly. One that has answered before and is silent now is taken to be down,
 // which must not keep a node from starting.
-func (a *App) checkStreams(ctx context.Context) error {
+func (a *App) checkStreams(ctx context.Context, writing bool) error {
 	remotes := a.stream().Remotes
 	if len(remotes) == 0 {
 		return nil
@@ -52,7 +52,10 @@ func (a *App) checkStreams(ctx context.Context) error {
 	var checks sync.WaitGroup
 	for i, r := range remotes {
 		checks.Go(func() {
-			if _, errs[i] = r.Partitions(ctx); errs[i] == nil {
+			if _, errs[i] = r.Partitions(ctx); errs[i] == nil && writing {
+				errs[i] = r.CheckWriting(ctx)
+			}
+			if errs[i] == nil {
 				errs[i] = a.lake.DB().SetReached(ctx, r.Fingerprint())
 			} else if !errors.Is(errs[i], stream.ErrRefused) && slices.Contains(reached, r.Fingerprint()) {
 				slog.Warn("starting without a stream", "error", errs[i])

@@ -27,7 +27,7 @@ type Address struct {
 }
 
 var (
-	streamName = regexp.MustCompile(`^[\w.-]{1,249}$`)
+	streamName = regexp.MustCompile(`^[\w.-]+$`)
 	hostName   = regexp.MustCompile(`^[\w.:-]+$`)
 
 	errAddress = errors.New("expected a URL such as kafka://user:password@broker:9092/topic or kinesis://name")

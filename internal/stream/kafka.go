@@ -88,13 +88,19 @@ func (k *kafka) describe(ctx context.Context) (identity string, shards []int, er
 	cluster, topic, err := k.metadata(ctx)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		return "", nil, fmt.Errorf("%w: the topic does not exist", ErrRefused)
-	} else if answer, ok := errors.AsType[*kerr.Error](err); ok && !answer.Retriable {
-		return "", nil, fmt.Errorf("%w: %w", ErrRefused, err)
 	}
 	for _, p := range topic.Partitions {
 		shards = append(shards, int(p.Partition))
 	}
-	return fmt.Sprintf("%s %s %x", cluster, k.topic, topic.TopicID), shards, err
+	return fmt.Sprintf("%s %s %x", cluster, k.topic, topic.TopicID), shards, kafkaRefusal(err)
+}
+
+// kafkaRefusal marks the errors that are refusals.
+func kafkaRefusal(err error) error {
+	if answer, ok := errors.AsType[*kerr.Error](err); ok && !answer.Retriable {
+		return fmt.Errorf("%w: %w", ErrRefused, err)
+	}
+	return err
 }
 
 func (k *kafka) put(ctx context.Context, messages [][]byte) (places []place, _ bool, err error) {
@@ -125,7 +131,7 @@ func (k *kafka) put(ctx context.Context, messages [][]byte) (places []place, _ b
 		if k.producer.CompareAndSwap(producer, nil) {
 			go producer.Close()
 		}
-		return nil, true, err
+		return nil, true, kafkaRefusal(err)
 	}
 	for _, r := range records {
 		places = append(places, place{int(r.Partition), kafkaOffset(r.Offset)})

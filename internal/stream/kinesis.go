@@ -74,17 +74,15 @@ func (k *kinesis) describe(ctx context.Context) (identity string, shards []int, 
 		return "", nil, err
 	}
 	summary, err := client.DescribeStreamSummary(ctx, &api.DescribeStreamSummaryInput{StreamName: &k.name})
-	if answer, ok := errors.AsType[*awshttp.ResponseError](err); ok && answer.HTTPStatusCode()/100 == 4 && !passing(err) {
-		return "", nil, fmt.Errorf("%w: %w", ErrRefused, answer.Err)
-	} else if err != nil {
-		return "", nil, err
+	if err != nil {
+		return "", nil, kinesisRefusal(err)
 	}
 	about := cmp.Or(summary.StreamDescriptionSummary, &types.StreamDescriptionSummary{})
 	k.retention.Store(int64(time.Duration(aws.ToInt32(about.RetentionPeriodHours)) * time.Hour))
 	for request := (&api.ListShardsInput{StreamName: &k.name}); request.StreamName != nil || request.NextToken != nil; {
 		listing, err := client.ListShards(ctx, request)
 		if err != nil {
-			return "", nil, err
+			return "", nil, kinesisRefusal(err)
 		}
 		for _, shard := range listing.Shards {
 			number, err := shardNumber(shard.ShardId)
@@ -96,6 +94,14 @@ func (k *kinesis) describe(ctx context.Context) (identity string, shards []int, 
 		request = &api.ListShardsInput{NextToken: listing.NextToken}
 	}
 	return fmt.Sprint(aws.ToString(about.StreamARN), " ", aws.ToTime(about.StreamCreationTimestamp).Unix()), shards, nil
+}
+
+// kinesisRefusal marks the errors that are refusals.
+func kinesisRefusal(err error) error {
+	if answer, ok := errors.AsType[*awshttp.ResponseError](err); ok && answer.HTTPStatusCode()/100 == 4 && !passing(err) {
+		return fmt.Errorf("%w: %w", ErrRefused, answer.Err)
+	}
+	return err
 }
 
 func passing(err error) bool {
@@ -128,7 +134,7 @@ func (k *kinesis) put(ctx context.Context, messages [][]byte) (places []place, r
 		answer, err := client.PutRecords(ctx, request, func(o *api.Options) { o.Retryer = aws.NopRetryer{} })
 		if err != nil {
 			if cause = err; !passing(err) {
-				return nil, true, err
+				return nil, true, kinesisRefusal(err)
 			}
 			continue
 		}

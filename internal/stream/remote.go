@@ -61,7 +61,12 @@ type Failure struct {
 	Err    error
 }
 
-func (f *Failure) Error() string { return f.Stream + ": " + f.Err.Error() }
+// Error has the first line alone. In later ones, AWS quotes a wrongly signed request with its session token.
+func (f *Failure) Error() string {
+	first, _, _ := strings.Cut(f.Err.Error(), "\n")
+	return f.Stream + ": " + first
+}
+
 func (f *Failure) Unwrap() error { return f.Err }
 
 // ErrRefused marks a failure that waiting will not mend, such as a wrong password or name.
@@ -208,6 +213,16 @@ func (r *Remote) put(ctx context.Context, packs [][]byte) (repeated bool, err er
 	}
 	_, repeated, err = r.broker.put(ctx, packs)
 	return repeated, r.failure(err)
+}
+
+// CheckWriting fails if the stream refuses a heartbeat, as it does to a user who may only read.
+func (r *Remote) CheckWriting(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, DefaultPatience.Slow)
+	defer cancel()
+	if _, err := r.put(ctx, [][]byte{pack{kind: heartbeatPack}.message()}); errors.Is(err, ErrRefused) {
+		return err
+	}
+	return nil
 }
 
 // sleep returns the context's error if that ends first.

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"tarn/internal/testenv"
 	"tarn/internal/testenv/kafkatest"
@@ -54,7 +55,10 @@ func TestALakeMovesFromDiskToKinesisWhichSplits(t *testing.T) {
 
 func TestAWrongStreamStopsStartUp(t *testing.T) {
 	t.Parallel()
-	topic := kafkatest.Fake(t, 1, kfake.EnableSASL(), kfake.Superuser("PLAIN", "ann", "hush"))
+	topic := kafkatest.Fake(t, 1, kfake.EnableSASL(), kfake.Superuser("PLAIN", "ann", "hush"), kfake.EnableACLs(),
+		kfake.User("PLAIN", "reader", "hush", kfake.ACL{
+			Resource: kmsg.ACLResourceTypeTopic, Name: "events", Pattern: kmsg.ACLResourcePatternTypeLiteral, Operation: kmsg.ACLOperationRead, Allow: true,
+		}))
 	right := "kafka://ann:hush@" + topic.Brokers + "/events?tls=false"
 	cut := newCable(t, "")
 	cut.cut()
@@ -62,7 +66,7 @@ func TestAWrongStreamStopsStartUp(t *testing.T) {
 	s.start("collect").stop()
 	for _, wrong := range []string{
 		"kafka:/ann:hush@" + topic.Brokers, strings.Replace(right, "hush", "hushed", 1), strings.Replace(right, "events", "other", 1),
-		"kafka://ann:hush@" + cut.Addr().String() + "/events",
+		"kafka://ann:hush@" + cut.Addr().String() + "/events", strings.Replace(right, "ann", "reader", 1),
 	} {
 		s.write("tarn.yaml", "streams: [%q, %q]", right, wrong)
 		_, stderr, status := s.try("serve", "--listen", "127.0.0.1:0")
