@@ -35,7 +35,7 @@ type RunState string
 const (
 	Requested RunState = "requested"
 	Running   RunState = "running"
-	// Checking compares the rows that a success read with those there are now.
+	// Checking compares the rows that a success or a failure read with those there are now.
 	Checking RunState = "checking"
 	Done     RunState = "done"
 	Retrying RunState = "retrying"
@@ -59,13 +59,27 @@ type Run struct {
 	Finished time.Time `json:"finished,omitzero"`
 	RetryAt  time.Time `json:"retry_at,omitzero"`
 	Error    string    `json:"-"`
-	// Tried stands for the definition and the inputs of the latest attempt.
-	Tried   uint64   `json:"tried,omitempty"`
-	Success *Success `json:"success,omitempty"`
+	// Forced says that the latest attempt was asked for with --force.
+	Forced bool `json:"forced,omitempty"`
+	// After a failure, Tried stands for the definition and the runs that it needed, and Read for the rows.
+	Tried   uint64               `json:"tried,omitempty"`
+	Read    map[string]TableRead `json:"read,omitempty"`
+	Success *Success             `json:"success,omitempty"`
 }
 
 // Active reports whether a node has claimed the run, and has not told the outcome.
 func (r *Run) Active() bool { return r != nil && (r.State == Running || r.State == Checking) }
+
+// Verdict is the state that a check leaves if the rows are the same. Of a run that is not checked it is the state.
+func (r *Run) Verdict() RunState {
+	switch {
+	case r.State != Checking:
+		return r.State
+	case r.Error != "":
+		return Failed
+	}
+	return Done
+}
 
 // Success says what an interval's result was made from.
 type Success struct {

@@ -118,17 +118,22 @@ func TestLateEventsRunAJobAgain(t *testing.T) {
 func TestAKilledBackfillGoesOn(t *testing.T) {
 	s := newSite(t, "")
 	s.applyJobs(`days: {interval: day, into: days, sql: "SELECT range AS n FROM range(3)"}`)
-	backfill := []string{"job", "run", "days", "--from", "2024-01-01", "--to", "2024-02-29"}
-	for round := range 6 {
-		cmd := s.command(backfill...)
+	backfill := []string{"job", "run", "days", "--from", "2024-01-01", "--to", "2024-04-29"}
+	commits := func() int {
+		found, err := filepath.Glob(filepath.Join(s.dir, "*", "tables", "days", "metadata", "*.metadata.json"))
+		require.NoError(t, err)
+		return len(found)
+	}
+	for range 6 { // each is killed as a commit is being written
+		cmd, before := s.command(backfill...), commits()
 		require.NoError(t, cmd.Start())
-		time.Sleep(time.Duration(150+30*round) * time.Millisecond)
-		_ = cmd.Process.Kill() // it may have ended
-		_ = cmd.Wait()
+		assert.Eventually(t, func() bool { return commits() > before }, patience, time.Millisecond)
+		require.NoError(t, cmd.Process.Kill())
+		require.ErrorContains(t, cmd.Wait(), "killed")
 	}
 	s.start()
 	s.tarn(backfill...)
-	s.await("", "SELECT count(*), count(DISTINCT interval_start) FROM days WHERE year(interval_start) = 2024", "[[180,60]]")
+	s.await("", "SELECT count(*), count(DISTINCT interval_start) FROM days WHERE year(interval_start) = 2024", "[[360,120]]")
 }
 
 func TestTwoServersOnOnePostgreSQL(t *testing.T) {

@@ -86,15 +86,16 @@ func newBackfill(b *board, request Request) (*backfill, error) {
 	return &backfill{Request: request, jobID: j.ID, intervals: intervals, began: b.revision, ran: map[string]int{}}, err
 }
 
-func (f *backfill) names(j *job) bool { return f != nil && j.ID == f.jobID }
-func (f *backfill) impatient() bool   { return f != nil && f.NoWait }
+func (f *backfill) names(j *job) bool  { return f != nil && j.ID == f.jobID }
+func (f *backfill) forces(j *job) bool { return f.names(j) && f.Force }
+func (f *backfill) impatient() bool    { return f != nil && f.NoWait }
 
 // repeats reports whether an interval gets a new start, whatever became of it before the backfill.
 func (f *backfill) repeats(c *cell) bool {
 	if f == nil || c.record == nil || c.record.Revision > f.began {
 		return false
 	}
-	return !c.is(state.Done) && !c.is(state.Checking) || f.Force && f.names(c.job)
+	return !c.was(state.Done) || f.forces(c.job)
 }
 
 func (f *backfill) judge(p *plan) {
@@ -113,7 +114,7 @@ func (f *backfill) count(c *Claim, failure, unsaved error) {
 		f.killed = true
 	case failure != nil && c.run.State == state.Failed:
 		f.failures++
-	case failure == nil && unsaved == nil && c.run.Success.Token == c.Token:
+	case failure == nil && unsaved == nil && c.run.State == state.Done && c.run.Success.Token == c.Token:
 		f.ran[c.job.name], f.failures = f.ran[c.job.name]+1, 0
 	}
 }
@@ -265,7 +266,7 @@ func Ask(ctx context.Context, env Env, request Request) (asked int, err error) {
 					continue
 				}
 				stored = cmp.Or(stored, &state.Run{JobID: j.ID, Start: c.Start, End: c.End})
-				stored.State = state.Requested
+				stored.State, stored.Forced = state.Requested, p.backfill.forces(j)
 				if err := change.SaveRun(ctx, stored); err != nil {
 					return err
 				}

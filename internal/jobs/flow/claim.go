@@ -40,7 +40,9 @@ type Claim struct {
 	end   context.CancelCauseFunc
 
 	engine *engine.Engine
-	log    runLog
+	// read stands for the inputs as the attempt found them.
+	read map[string]state.TableRead
+	log  runLog
 }
 
 // Job names the claim's job.
@@ -129,7 +131,7 @@ func (c *Claim) work(node context.Context) {
 	c.report(node, success, err)
 }
 
-// attempt gives the success that stands from now on: after a check that found the same rows, the one before.
+// attempt gives the success that stands from now on. That is the one before, if any, where the task was not run.
 func (c *Claim) attempt(ctx context.Context) (_ *state.Success, err error) {
 	defer func() {
 		if failure := recover(); failure != nil {
@@ -142,19 +144,17 @@ func (c *Claim) attempt(ctx context.Context) (_ *state.Success, err error) {
 	c.engine = eng.Engine
 	var known map[string]state.TableRead
 	if c.want == check {
-		known = c.success().Tables
+		known = c.lastRead()
 	}
 	before, err := measure(ctx, r.board.Env, c.engine, c.cell, known)
 	if err != nil {
 		return nil, err
 	}
-	if c.want == check {
+	if c.read = before; c.want == check {
 		if sameRows(known, before) {
-			same := *c.success()
-			same.Tables = before
-			return &same, nil
+			return c.success(), nil
 		}
-		c.why = "the rows that it read have changed"
+		c.why = rowsChanged
 		begin(&c.run, r.board.Now())
 		c.announce()
 		if err := c.save(ctx, func(stored *state.Run) { begin(stored, c.run.Started) }); err != nil {
@@ -162,7 +162,10 @@ func (c *Claim) attempt(ctx context.Context) (_ *state.Success, err error) {
 		}
 	}
 	success := &state.Success{Token: c.Token, Recipe: c.job.recipe, Jobs: c.jobs}
-	if err := c.perform(ctx, success); err != nil {
+	if err := c.perform(ctx, success); errors.Is(err, errOutlives) {
+		c.logf("%v", err)
+		return c.success(), nil
+	} else if err != nil {
 		return nil, err
 	}
 	// The task read some state between the two, so where they differ it must run again, even after an undo.
@@ -231,13 +234,16 @@ func (c *Claim) outcome(success *state.Success, failure error) func(*state.Run) 
 	now, r := c.runner.board.Now(), &c.run
 	checked := r.State == state.Checking
 	switch {
+	case failure == nil && r.Verdict() == state.Failed:
+		r.State, r.Read = state.Failed, c.read
 	case failure == nil && checked:
-		r.State, r.Success = state.Done, success
+		same := *success
+		r.State, r.Success, same.Tables = state.Done, &same, c.read
 	case failure == nil:
-		r.State, r.Success, r.Error, r.Finished = state.Done, success, "", now
+		r.State, r.Success, r.Error, r.Read, r.Finished = state.Done, success, "", nil, now
 		c.logf("done in %s", now.Sub(r.Started).Round(time.Millisecond))
 	case errors.Is(failure, errStopped) && checked:
-		r.State = state.Done
+		r.State = r.Verdict()
 	case errors.Is(failure, errStopped):
 		r.State = state.Requested
 		c.logf("handed back: %v", failure)
@@ -245,7 +251,7 @@ func (c *Claim) outcome(success *state.Success, failure error) func(*state.Run) 
 		if checked {
 			begin(r, now)
 		}
-		r.State, r.Error, r.Finished, r.Tried = state.Failed, brief(failure.Error()), now, c.tried
+		r.State, r.Error, r.Finished, r.Tried, r.Read = state.Failed, brief(failure.Error()), now, c.tried, c.read
 		if errors.Is(failure, errKilled) {
 			r.State = state.Killed
 		} else if r.Attempts <= c.runner.retries(c.job) {

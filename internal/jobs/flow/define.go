@@ -6,16 +6,13 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
 	"tarn/internal/engine"
-	"tarn/internal/jobs/calendar"
 	"tarn/internal/lake"
 	"tarn/internal/schema"
-	"tarn/internal/source"
 	"tarn/internal/state"
 )
 
@@ -81,7 +78,7 @@ func (d *Definer) Plan(ctx context.Context, entries []schema.JobEntry) ([]*Chang
 		}
 	}
 	own := d.jobs[:len(entries)]
-	if err := d.each(ctx, own, d.resolvePaths, d.readSQL, d.checkNames, d.resolveNeeds); err != nil {
+	if err := d.each(ctx, own, d.resolvePaths, d.checkProgram, d.readSQL, d.checkNames, d.resolveNeeds); err != nil {
 		return nil, err
 	}
 	link(d.jobs)
@@ -123,34 +120,6 @@ func (d *Definer) locateCycle(cycle []*job) error {
 		if e, own := d.entries[name]; own {
 			return e.Locate(err)
 		}
-	}
-	return err
-}
-
-// resolvePaths makes them mean the same in every working folder.
-func (d *Definer) resolvePaths(_ context.Context, j *job) (err error) {
-	def := &j.Definition
-	absolute := func(key string, path *string) {
-		if failure := source.CheckPath(*path); failure != nil {
-			err = fault(key, *path, failure)
-		} else if *path, failure = source.Absolute(*path); failure != nil {
-			err = failure
-		}
-	}
-	def.Needs = slices.Clone(def.Needs)
-	for i, need := range def.Needs {
-		if strings.ContainsAny(need, "*?") {
-			return fault("needs", need, errors.New("a file is named by its path, with {yyyy}, {mm}, {dd} and {hh}, and not by a pattern"))
-		} else if isMarker(need) {
-			absolute("needs", &def.Needs[i])
-		}
-	}
-	if def.To != "" {
-		absolute("to", &def.To)
-	}
-	if def.Command != nil {
-		absolute("dir", &def.Dir)
-		d.note(j, "a command runs only where tarn.yaml sets jobs.allow_commands")
 	}
 	return err
 }
@@ -212,6 +181,8 @@ func (d *Definer) resolveNeeds(ctx context.Context, j *job) error {
 		// A look-up table is in every interval, so each change of it would run them all again.
 		lookUp := maker == nil && t != nil && t.Def.Roles.Time == "" && len(t.Files) > 0
 		switch {
+		case maker == j && name == def.Into:
+			d.note(j, "it reads its own table, but its intervals run in any order: none waits for the one before, or runs again after it")
 		case maker == j || lookUp || maker == nil && t == nil && !slices.Contains(d.Sourced, name):
 		case slices.ContainsFunc(def.Needs, func(need string) bool { return need == name || maker != nil && makerOf(d.jobs, need) == maker }):
 		case stated:
@@ -259,30 +230,6 @@ func (d *Definer) resolveZone(ctx context.Context, j *job) (err error) {
 		j.calendar, j.recipe = zoned.calendar, zoned.recipe
 	}
 	return err
-}
-
-func (d *Definer) checkDestination(_ context.Context, j *job) error {
-	def, i := j.Definition, j.calendar.At(d.Now())
-	switch {
-	case def.To == "":
-		return nil
-	case def.Export != "" && def.Interval != "day" && def.Interval != "month":
-		return fault("export", "", errors.New("a table is exported by whole days: the interval must be day or month"))
-	case def.Export != "":
-		return j.export(i).Check()
-	case strings.Contains(def.To, "://") || !slices.Contains([]string{".csv", ".jsonl", ".parquet"}, filepath.Ext(def.To)):
-		return fault("to", "", errors.New("a result goes to a local file whose name ends in .csv, .jsonl or .parquet"))
-	}
-	seen := map[string]bool{}
-	for i := range j.calendar.Over(calendar.Interval{Start: i.Start, End: i.End.AddDate(1, 0, 1)}) {
-		path := j.calendar.Fill(def.To, i)
-		if seen[path] {
-			return fault("to", "", fmt.Errorf("two intervals would both write %s: tell them apart with {yyyy}, {mm}, {dd}, {hh} or {start}", path))
-		} else if seen[path] = true; len(seen) > schema.MaxJobIntervals {
-			break
-		}
-	}
-	return nil
 }
 
 // settle says which intervals run by themselves, and what becomes of those that have.

@@ -28,7 +28,8 @@ type marker struct {
 	until time.Time
 }
 
-// markerPaths are the files that a template names in an interval: a day has 24 if it holds {hh}.
+// markerPaths are the files that a template names in an interval: a day has 24 if it holds {hh}. A cron job starts
+// when its line says, so it does without that of a last hour or day which has not ended by then.
 func (j *job) markerPaths(template string, span calendar.Interval) (paths []string) {
 	// A quarter of an hour meets every hour of every zone.
 	for t := span.Start; t.Before(span.End); t = t.Add(15 * time.Minute) {
@@ -36,7 +37,12 @@ func (j *job) markerPaths(template string, span calendar.Interval) (paths []stri
 			break
 		}
 	}
-	return slices.Compact(paths)
+	paths = slices.Compact(paths)
+	goesOn := j.calendar.Fill(template, calendar.Interval{Start: span.End, End: span.End})
+	if last := len(paths) - 1; j.Definition.Schedule != "" && last > 0 && paths[last] == goesOn {
+		return paths[:last]
+	}
+	return paths
 }
 
 // wait says what a job waits for until a file is there, and is empty from then on. Unless look is set, it asks no store.

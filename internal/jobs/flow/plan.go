@@ -13,9 +13,6 @@ import (
 	"tarn/internal/state"
 )
 
-// An interval whose rows keep changing rests between runs: ten times as long as it took, within these bounds.
-const shortestRest, longestRest = 5 * time.Second, time.Hour
-
 // want is the work that an interval wants.
 type want int
 
@@ -62,8 +59,21 @@ func (c *cell) success() *state.Success {
 func (c *cell) is(s state.RunState) bool { return c.record != nil && c.record.State == s }
 func (c *cell) done() bool               { return c.want == nothing && c.is(state.Done) }
 
+// was is like is, and looks through a check.
+func (c *cell) was(s state.RunState) bool { return c.record != nil && c.record.Verdict() == s }
+
 // doubtful is true for a success that may yet stand.
-func (c *cell) doubtful() bool { return c.want == check || c.active && c.is(state.Checking) }
+func (c *cell) doubtful() bool {
+	return c.was(state.Done) && (c.want == check || c.active && c.is(state.Checking))
+}
+
+// lastRead stands for the rows with which the interval has succeeded or failed.
+func (c *cell) lastRead() map[string]state.TableRead {
+	if c.was(state.Failed) {
+		return c.record.Read
+	}
+	return c.success().Tables
+}
 
 // plan judges intervals at one moment. To judge one is to want it, and so all that it needs.
 type plan struct {
@@ -141,13 +151,9 @@ func (p *plan) judge(j *job, i calendar.Interval) *cell {
 	}
 	switch again := p.backfill.repeats(c); {
 	case c.is(state.Killed) && !again:
-	case c.is(state.Failed) && !again:
-		// What failed is tried anew once its definition or its input is another.
-		if p.gather(c); c.tried != c.record.Tried {
-			c.want = run
-			p.rest(c)
-		}
-	case (c.is(state.Done) || c.is(state.Checking)) && !again:
+	case c.was(state.Failed) && !again:
+		p.reviewFailure(c)
+	case c.was(state.Done) && !again:
 		p.review(c)
 	default:
 		c.want = run
@@ -177,14 +183,7 @@ func (p *plan) upstreamOf(c *cell, up *job) []calendar.Interval {
 // gather finds all of a cell's needs, and waits for the jobs among them.
 func (p *plan) gather(c *cell) {
 	p.gatherWhere(c, func(*job) bool { return true })
-	tried := xxh3.New()
-	fmt.Fprint(tried, c.job.recipe, c.job.timeout, c.job.memory, c.jobs)
-	for _, in := range c.inputs {
-		if t := p.tables[in.table]; t.Table != nil {
-			fmt.Fprint(tried, " ", t.mark(in.span))
-		}
-	}
-	c.tried = tried.Sum64()
+	c.tried = xxh3.HashString(fmt.Sprint(c.job.recipe, c.job.timeout, c.job.memory, c.jobs))
 }
 
 // gatherWhere reports whether the cell waits for a job that is sure to run.
@@ -222,67 +221,6 @@ func (p *plan) gatherWhere(c *cell, counts func(*job) bool) (unsettled bool) {
 func (c *cell) hold(format string, args ...any) {
 	if c.wait == "" {
 		c.wait = fmt.Sprintf(format, args...)
-	}
-}
-
-// review finds whether a success still stands. Only the needs that it had then count.
-func (p *plan) review(c *cell) {
-	s := c.success()
-	if p.outlives(c) {
-		return
-	}
-	unsettled := p.gatherWhere(c, func(up *job) bool { _, had := s.Jobs[up.name]; return had })
-	switch target := p.tables[c.job.Definition.Into]; {
-	case unsettled:
-		c.why = "a job that it needs runs again"
-	case slices.ContainsFunc(slices.Collect(maps.Keys(c.jobs)), func(name string) bool { return c.jobs[name] != s.Jobs[name] }):
-		c.why = "a job that it needs has run again"
-	case s.Recipe != c.job.recipe && p.backfill != nil:
-		c.why = "its definition has changed"
-	case s.Recipe == c.job.recipe && target != nil && target.err == nil && (target.Table == nil || target.UUID != s.Target):
-		c.why = "its table was dropped"
-	case c.wait != "" || c.is(state.Checking) || slices.ContainsFunc(c.inputs, func(in input) bool { return p.moved(in, s) }):
-		c.want = check
-	default:
-		return
-	}
-	if p.gather(c); c.want == check && p.changed != nil && c.wait == "" {
-		if changed, known := p.changed(c); changed {
-			c.why = "the rows that it read have changed"
-		} else if known && c.is(state.Done) {
-			c.want = nothing
-		}
-	}
-	if c.want == check {
-		p.rest(c)
-	}
-	if c.why != "" {
-		c.want = run
-	}
-}
-
-func (p *plan) moved(in input, s *state.Success) bool {
-	read, had := s.Tables[in.table]
-	t := p.tables[in.table]
-	return had && t.Table != nil && t.mark(in.span) != read.Files
-}
-
-// outlives reports whether a result is older than the rows that its tables retain. To run it again would lose it.
-func (p *plan) outlives(c *cell) bool {
-	names := slices.Clip(c.job.tables)
-	for _, up := range c.job.upstream {
-		names = append(names, up.Definition.Into)
-	}
-	return slices.ContainsFunc(names, func(name string) bool {
-		t := p.tables[name]
-		return t != nil && t.Table != nil && c.job.reads(c.Interval).Start.Before(t.ExpiredBefore())
-	})
-}
-
-func (p *plan) rest(c *cell) {
-	r := c.record
-	if until := r.Finished.Add(min(max(10*r.Finished.Sub(r.Started), shortestRest), longestRest)); p.backfill == nil && p.now.Before(until) {
-		c.hold("more changes, until %s", c.job.clock(until))
 	}
 }
 

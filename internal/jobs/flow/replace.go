@@ -106,6 +106,10 @@ func (c *Claim) tryReplace(ctx context.Context, request query.Request, success *
 	if err != nil {
 		return err
 	}
+	if err := c.checkRetained(ctx); err != nil { // rows may have gone just before the query
+		l.Discard(stored.Files...)
+		return err
+	}
 	var refused error
 	after, err := l.Commit(ctx, j.Definition.Into, func(t *lake.Table) (change *lake.Change, _ error) {
 		change, refused = c.planReplace(ctx, before, t, stored)

@@ -70,6 +70,27 @@ func TestACronJobNeedsWhatHasEnded(t *testing.T) {
 	require.Equal(t, ran{"sums": 1, "report": 1}, f.join(1).work())
 }
 
+func TestACronJobNeedsTheFilesOfWhatHasEnded(t *testing.T) {
+	f := newFixture(t, "2024-01-01T12:00:00Z")
+	f.apply(`train: {schedule: "0 3 * * *", needs: ["DIR/{dd}.done"], command: ["true"]}`)
+	f.set("2024-01-02T03:00:00Z")
+	require.Empty(t, f.join(1).work())
+	require.NoError(t, os.WriteFile(filepath.Join(f.dir, "01.done"), nil, 0o600))
+	require.Equal(t, ran{"train": 1}, f.join(1).work())
+}
+
+func TestAMonthWaitsForItsDays(t *testing.T) {
+	f := newFixture(t, "2024-02-29T23:59:59Z")
+	f.load("2024-02-01T00:00:00Z", 29*24+1)
+	f.apply(strings.Replace(sums, "2024-01-01", "2024-02-20", 1),
+		`monthly: {interval: month, from: 2024-02-01, into: monthly, sql: "SELECT sum(n) AS n FROM sums WHERE interval_start >= $start AND interval_start < $end"}`)
+	n := f.join(2)
+	require.Equal(t, ran{"sums": 9}, n.work())
+	f.pass(time.Second)
+	require.Equal(t, ran{"sums": 20, "monthly": 1}, n.work(), "also the days before their job's from")
+	require.Equal(t, "696", f.value("SELECT n FROM monthly"))
+}
+
 func TestOnlyOtherRowsMakeAnIntervalStale(t *testing.T) {
 	f := newFixture(t, "2024-01-02T00:00:00+01:00")
 	f.load("2024-01-01T00:00:00+01:00", 25)
@@ -119,6 +140,70 @@ func TestASummaryOutlivesItsRows(t *testing.T) {
 	f.pass(time.Minute)
 	require.Empty(t, f.join(1).work())
 	require.Equal(t, "48", f.value("SELECT sum(n)::BIGINT FROM sums"))
+}
+
+func TestNoRunTakesExpiredRowsForNone(t *testing.T) {
+	f := newFixture(t, "2024-01-03T00:00:00Z")
+	f.load("2024-01-01T00:00:00Z", 49)
+	f.apply(sums)
+	require.Equal(t, ran{"sums": 2}, f.join(1).work())
+	ask := func(force bool) {
+		_, err := flow.Ask(t.Context(), f.Env, flow.Request{Range: flow.Range{Job: "sums", From: "2024-01-01", To: "2024-01-01"}, Force: force})
+		require.NoError(t, err)
+	}
+	first := func() string {
+		f.pass(time.Minute)
+		f.join(1).work()
+		return string(f.status("sums", "2024-01-01").State) + " " + f.value("SELECT coalesce(n, 0) FROM sums ORDER BY interval_start")
+	}
+	require.NoError(t, f.Lake.DB().ChangeJobs(t.Context(), func(change *state.JobChange) error {
+		j, err := change.Job(t.Context(), "sums")
+		require.NoError(t, err)
+		r, err := change.Run(t.Context(), j.ID, f.time("2024-01-01T00:00:00Z"))
+		require.NoError(t, err)
+		r.State = state.Retrying
+		return change.SaveRun(t.Context(), r)
+	}))
+	events := f.table("events")
+	_, err := events.Expire(t.Context(), events.Files[:1], f.time("2024-01-02T00:00:00Z"))
+	require.NoError(t, err)
+	require.Equal(t, "done 24", first(), "a second run that was due")
+	ask(true)
+	require.Equal(t, "done 24", first(), "forced, with no row left")
+
+	require.NoError(t, flow.Remove(t.Context(), f.Env, "sums"))
+	f.apply(strings.Replace(sums, "{", "{retries: 0, ", 1))
+	require.Equal(t, "failed 24", first(), "a new history")
+	require.Contains(t, f.status("sums", "2024-01-01").Error, "`retain` has dropped the rows of events before 2024-01-02")
+
+	f.load("2024-01-01T00:00:00Z", 5)
+	ask(false)
+	require.Equal(t, "failed 24", first())
+	ask(true)
+	require.Equal(t, "done 5", first())
+}
+
+func TestOnlyOtherRowsGiveAFailureNewAttempts(t *testing.T) {
+	f := newFixture(t, "2024-01-01T01:00:00Z")
+	f.load("2024-01-01T00:00:00Z", 2)
+	f.apply(`fails: {interval: hour, needs: [events], retries: 0, command: [sh, -c, "printf x >> DIR/attempts; false"]}`)
+	attempts := func() int {
+		f.pass(time.Minute)
+		f.join(1).work()
+		require.Equal(t, state.Failed, f.status("fails", "2024-01-01T00").State)
+		text, err := os.ReadFile(filepath.Join(f.dir, "attempts"))
+		require.NoError(t, err)
+		return len(text)
+	}
+	require.Equal(t, 1, attempts())
+	f.load("2024-01-01T05:00:00Z", 1)
+	require.NoError(t, jobs.Compact(t.Context(), f.Lake, f.engine, "events"))
+	require.Len(t, f.table("events").Files, 1)
+	require.Equal(t, state.Failed, f.status("fails", "2024-01-01T00").State)
+	require.Equal(t, 1, attempts())
+	f.load("2024-01-01T00:30:00Z", 1)
+	require.Equal(t, 2, attempts())
+	require.Equal(t, 2, attempts())
 }
 
 func TestLookbackWidensWhatAnIntervalNeeds(t *testing.T) {

@@ -118,8 +118,8 @@ func Statuses(ctx context.Context, env Env, eng *engine.Engine, only Range) ([]S
 	p.changed = func(c *cell) (changed, known bool) {
 		ctx, cancel := context.WithDeadline(ctx, deadline)
 		defer cancel()
-		reads, err := measure(ctx, env, eng, c, c.success().Tables)
-		return err == nil && !sameRows(c.success().Tables, reads), err == nil
+		reads, err := measure(ctx, env, eng, c, c.lastRead())
+		return err == nil && !sameRows(c.lastRead(), reads), err == nil
 	}
 	var picked []calendar.Interval
 	if only.Job != "" {

@@ -55,6 +55,9 @@ func (r *Runner) nextRecord(c *cell) state.Run {
 	if c.want == run && !lost && (!c.is(state.Retrying) || r.backfill.repeats(c)) {
 		next.Attempts = 0
 	}
+	if goesOn := c.is(state.Requested) || c.is(state.Running) || c.is(state.Retrying); r.backfill != nil || !goesOn {
+		next.Forced = r.backfill.forces(c.job)
+	}
 	switch {
 	case lost && next.Kill:
 		next.State, next.Error, next.Finished = state.Killed, errKilled.Error(), now

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -23,6 +24,9 @@ import (
 
 // perform does the job's task, and notes in success what came of it.
 func (c *Claim) perform(ctx context.Context, success *state.Success) error {
+	if err := c.checkRetained(ctx); err != nil {
+		return err
+	}
 	switch d := c.job.Definition; {
 	case d.Command != nil:
 		return c.runCommand(ctx)
@@ -100,7 +104,7 @@ func (c *Claim) saveResult(ctx context.Context, success *state.Success) error {
 	defer os.Remove(draft)
 	saved, err := output.Save(ctx, env.Lake, c.engine, request, draft, false)
 	if err == nil {
-		err = c.holds(ctx)
+		err = cmp.Or(c.holds(ctx), c.checkRetained(ctx))
 	}
 	if err != nil {
 		return err
