@@ -158,6 +158,9 @@ func (r *run) claim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if earlier == nil && slices.ContainsFunc(listing, func(e entry) bool { return e.name == ddlFile }) {
+		return fmt.Errorf("%s/%s was not written by this export: move it, or export to another place", r.dest.url(), ddlFile)
+	}
 	if r.days, err = daysOf(r.table, shape); err != nil {
 		return err
 	}

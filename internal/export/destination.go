@@ -108,7 +108,7 @@ func openFolder(ctx context.Context, l *lake.Lake, dir string) (destination, err
 	if err != nil {
 		return nil, err
 	}
-	if strings.HasPrefix(dir+"/", l.Path("")+"/") {
+	if strings.HasPrefix(resolved(dir)+"/", resolved(l.Path(""))+"/") {
 		return nil, errors.New("it is inside the lake: export to a folder of its own")
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -119,13 +119,32 @@ func openFolder(ctx context.Context, l *lake.Lake, dir string) (destination, err
 		return nil, err
 	}
 	d := &localFolder{root: root}
-	if err = root.MkdirAll(source.ExportFolder, 0o755); err == nil {
+	// The lock is opened by its path, so the root must first have found it inside.
+	if err = errors.Join(root.MkdirAll(source.ExportFolder, 0o755), d.touch(lockFile)); err == nil {
 		d.workplace, err = takeWorkplace(ctx, filepath.Join(dir, lockFile), filepath.Join(dir, source.ExportFolder, "staged"))
 	}
 	if err != nil {
 		return nil, errors.Join(err, root.Close())
 	}
 	return d, nil
+}
+
+// resolved follows the links in as much of an absolute path as exists.
+func resolved(name string) string {
+	if target, err := filepath.EvalSymlinks(name); err == nil {
+		return target
+	} else if parent := filepath.Dir(name); parent != name {
+		return filepath.Join(resolved(parent), filepath.Base(name))
+	}
+	return name
+}
+
+func (d *localFolder) touch(name string) error {
+	f, err := d.root.OpenFile(name, os.O_CREATE|os.O_RDONLY, 0o644)
+	if err != nil {
+		return err
+	}
+	return f.Close()
 }
 
 func (d *localFolder) url() string { return d.root.Name() }

@@ -193,6 +193,27 @@ func TestTouchesNothingThatItDidNotWrite(t *testing.T) {
 	assert.ErrorContains(t, err, "another table named t")
 }
 
+func TestTakesNoForeignDDLAndFollowsNoLink(t *testing.T) {
+	w := newWorld(t)
+	w.load(event(1, "a", 1))
+	w.plant(ddlFile, "mine")
+	_, err := w.try(Request{})
+	require.ErrorContains(t, err, ddlFile+" was not written by this export")
+
+	outside := t.TempDir()
+	require.NoError(t, os.Remove(filepath.Join(w.dest, lockFile)))
+	require.NoError(t, os.Symlink(filepath.Join(outside, "lock"), filepath.Join(w.dest, lockFile)))
+	_, err = w.try(Request{})
+	require.Error(t, err)
+	assert.Empty(t, must(os.ReadDir(outside)))
+
+	// The sweep would remove it from there.
+	require.NoError(t, os.Symlink(w.lake.TablesDir(), filepath.Join(outside, "link")))
+	w.dest = filepath.Join(outside, "link", "copy")
+	_, err = w.try(Request{})
+	assert.ErrorContains(t, err, "inside the lake")
+}
+
 // dying is a destination whose process is killed after some changes.
 type dying struct {
 	destination

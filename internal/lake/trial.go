@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"errors"
+	"os"
 	"path"
 	"slices"
 
@@ -47,7 +48,7 @@ func (trial *Trial) Copy(ctx context.Context, t *Table, files []*File, def *sche
 // Close removes the copies.
 func (trial *Trial) Close() error {
 	defer trial.turn.Release()
-	return trial.clear()
+	return errors.Join(trial.clear(), os.RemoveAll(trial.lake.Path(path.Join(tablesDir, TrialName))))
 }
 
 func (trial *Trial) clear() error {
