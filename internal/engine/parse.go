@@ -93,6 +93,15 @@ func (s *Session) Tokens(ctx context.Context, text string) (tokens []Token, err 
 
 // subquery puts the text of one statement in parentheses.
 func (s *Session) subquery(ctx context.Context, text string) (string, error) {
+	text, err := s.bare(ctx, text)
+	return "(" + text + "\n)", err
+}
+
+// bare is the text of one statement without semicolons.
+func (s *Session) bare(ctx context.Context, text string) (string, error) {
+	if !strings.Contains(text, ";") {
+		return text, nil
+	}
 	tokens, err := s.Tokens(ctx, text)
 	bare := []byte(text)
 	for _, t := range tokens {
@@ -100,7 +109,7 @@ func (s *Session) subquery(ctx context.Context, text string) (string, error) {
 			bare[t.Start] = ' '
 		}
 	}
-	return "(" + string(bare) + "\n)", err
+	return string(bare), err
 }
 
 var pivotListEnds = []string{"using", "group", "order", "limit", "offset", "union", "except", "intersect", ")", ";"}

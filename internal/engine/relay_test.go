@@ -55,6 +55,21 @@ func TestARelayedResultKeepsItsOrder(t *testing.T) {
 	require.ErrorIs(t, relay("FROM range(1000000000000000)", &counter{limit: 5000}), errEnough, "rows come before the query ends")
 }
 
+func TestAFilteredResultIsWholeAtAnyLength(t *testing.T) {
+	e := start(t, t.TempDir())
+	filtered := func(query string, c *counter) error {
+		return e.WithSession(t.Context(), "", func(s *Session) error { return s.Filtered(t.Context(), query, c) })
+	}
+	for _, rows := range []int{0, 1, fewRows, fewRows + 1, 3 * fewRows} {
+		var c counter
+		require.NoError(t, filtered("SELECT range AS a, 1 AS a FROM range(100000) WHERE range < "+strconv.Itoa(rows)+"; -- last", &c))
+		require.Equal(t, counter{columns: []string{"a", "a"}, rows: rows}, c)
+	}
+	err := filtered("SELECT nothing FROM range(3) WHERE true", &counter{})
+	require.ErrorContains(t, err, "nothing")
+	require.NotContains(t, err.Error(), "LIMIT")
+}
+
 func TestStatementsEndAtSemicolonsOutsideStrings(t *testing.T) {
 	e := start(t, t.TempDir())
 	for text, want := range map[string][]string{

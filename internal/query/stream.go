@@ -15,10 +15,24 @@ func (p *plan) stream(ctx context.Context, s *engine.Session, sink engine.RowSin
 	if err != nil {
 		return err
 	}
-	if sink = (watchedSink{sink, &p.begun}); p.mayBeLarge() {
-		return s.Relay(ctx, text, sink)
+	switch sink = (watchedSink{sink, &p.begun}); {
+	case !p.mayBeLarge():
+		return s.Stream(ctx, text, sink)
+	case p.onlyFilters():
+		return s.Filtered(ctx, text, sink)
 	}
-	return s.Stream(ctx, text, sink)
+	return s.Relay(ctx, text, sink)
+}
+
+// onlyFilters reports whether the query picks rows of one table as it reads them, as a look-up does.
+func (p *plan) onlyFilters() bool {
+	s, ok := p.parsed.Root.(*ast.Select)
+	if !ok || s.Where == nil || s.GroupKeys() != nil || s.GroupsByAll() || s.Afterwards() != nil || s.DropsRepeats() {
+		return false
+	}
+	table, _ := s.From.(*ast.Table)
+	_, passed := s.Passed()
+	return passed && p.tables[table] != nil
 }
 
 // mayBeLarge guesses. Either way gives the same result.

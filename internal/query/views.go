@@ -77,6 +77,9 @@ func (use columnUse) columns(def *schema.Table) []schema.Column {
 
 func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse) error {
 	var views []string
+	if p.keepsFooters() {
+		views = append(views, keepFooters)
+	}
 	for _, r := range p.reads {
 		if app := p.scope.app(); app != "" {
 			views = append(views, viewOfApp(r, app, use))
