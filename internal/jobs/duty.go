@@ -13,7 +13,7 @@ type Duty struct {
 	Name string
 	// Every is how often Wanted is asked.
 	Every time.Duration
-	// Heavy duties run one at a time, and wait while ingestion is behind.
+	// Heavy duties run one at a time, and seldom while ingestion is behind.
 	Heavy bool
 	// Wanted must be cheap. It is asked for every table, derived ones included.
 	Wanted func(ctx context.Context, t *lake.Table, last Last, now time.Time) (bool, error)

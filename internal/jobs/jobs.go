@@ -14,8 +14,12 @@ import (
 	"tarn/internal/lake"
 )
 
-// longestPause is how long a duty that keeps failing waits at most.
-const longestPause = 10 * time.Minute
+const (
+	// longestPause is how long a duty that keeps failing waits at most.
+	longestPause = 10 * time.Minute
+	// longestHold is how long heavy work gives way to ingestion, which may be slow for the lack of that very work.
+	longestHold = 30 * time.Second
+)
 
 // duty is one kind of work: for each table that wants it, or else for the lake.
 type duty struct {
@@ -52,7 +56,7 @@ type Status struct {
 
 // Scheduler does the upkeep of a lake: sketches, compaction, the id index, old snapshots and unused files.
 type Scheduler struct {
-	// Busy, if set before Run, holds heavy work back while it reports true.
+	// Busy, if set before Run, holds heavy work back while it reports true, but not for ever.
 	Busy func() bool
 
 	lake      *lake.Lake
@@ -108,9 +112,6 @@ func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(tar
 	tables, err := s.lake.Tables(ctx)
 	problems := []error{err}
 	for _, d := range s.duties {
-		if d.Heavy && s.Busy != nil && s.Busy() {
-			continue
-		}
 		names := tables
 		if d.run != nil {
 			names = []string{""}
@@ -134,8 +135,15 @@ func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(tar
 
 func (s *Scheduler) due(ctx context.Context, d *duty, job target, now time.Time) (bool, error) {
 	var last progress
+	held := d.Heavy && s.Busy != nil && s.Busy()
 	s.update(job, func(p *progress) {
-		if last = *p; !now.Before(p.next) {
+		if p.next.IsZero() {
+			p.next = now
+		}
+		if last = *p; held {
+			last.next = last.next.Add(longestHold)
+		}
+		if !now.Before(last.next) {
 			p.next = now.Add(d.Every)
 		}
 	})

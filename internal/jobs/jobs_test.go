@@ -79,6 +79,17 @@ func (f *fixture) users() string {
 	return fmt.Sprint(result.Method)
 }
 
+func TestHeavyWorkGivesWayOnlyForAWhile(t *testing.T) {
+	f := newFixture(t)
+	f.trickle(8)
+	f.jobs.Busy = func() bool { return true }
+	f.step(0)
+	f.step(20 * time.Second)
+	require.Len(t, f.events().Files, 16)
+	f.step(40 * time.Second)
+	require.Len(t, f.events().Files, 2)
+}
+
 func TestUpkeepOfATrickle(t *testing.T) {
 	f := newFixture(t)
 	f.trickle(3)
