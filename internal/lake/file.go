@@ -181,3 +181,10 @@ func (l *Lake) dataFile(f *File, spec iceberg.PartitionSpec, metadata table.Meta
 	return b.ColumnSizes(sizes).ValueCounts(values).NullValueCounts(nulls).NaNValueCounts(nans).
 		LowerBoundValues(lows).UpperBoundValues(highs).Build(), nil
 }
+
+// bare is the file without its statistics. They are most of an entry, and no reader needs those of a removed file.
+func (f *File) bare() *File {
+	bare := *f
+	bare.stats = func() *fileStats { return &fileStats{} }
+	return &bare
+}

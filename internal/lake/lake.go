@@ -37,6 +37,7 @@ type Lake struct {
 
 	catalog func() (catalog.Catalog, error)
 	cache   sync.Map // table name to the *Table last read
+	reads   sync.Map // table name to a *sync.Mutex, so that a new state is read once
 	commits sync.Map // table name to a *sync.Mutex, so that this process does not race itself
 }
 
@@ -128,24 +129,39 @@ func (l *Lake) Find(ctx context.Context, name string) (*Table, error) {
 		return nil, nil
 	}
 	name = strings.ToLower(name)
-	var location string
-	// The catalog library would parse the metadata on every call.
-	err := l.db.QueryRowContext(ctx, `SELECT metadata_location FROM iceberg_tables
-		WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?`, catalogName, namespace, name).Scan(&location)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("look up the table %s: %w", name, err)
+	if t, unread, err := l.lookUp(ctx, name); unread == "" {
+		return t, err
 	}
-	cached, _ := l.cache.Load(name)
-	previous, _ := cached.(*Table)
-	if previous != nil && previous.metadataName == nameAt(location) {
-		return previous, nil
+	// Readers side by side would each hold all of the table's entries.
+	turn, _ := l.reads.LoadOrStore(name, &sync.Mutex{})
+	turn.(*sync.Mutex).Lock()
+	defer turn.(*sync.Mutex).Unlock()
+	previous, unread, err := l.lookUp(ctx, name)
+	if unread == "" {
+		return previous, err
 	}
-	t, err := l.readTable(name, nameAt(location), previous)
+	t, err := l.readTable(name, unread, previous)
 	if err != nil {
 		return nil, fmt.Errorf("read the table %s: %w", name, err)
 	}
 	l.cache.Store(name, t)
 	return t, nil
+}
+
+// lookUp gives the state of a table that was read last and, if there is a newer one, its metadata file.
+func (l *Lake) lookUp(ctx context.Context, name string) (last *Table, unread string, err error) {
+	var location string
+	// The catalog library would parse the metadata on every call.
+	err = l.db.QueryRowContext(ctx, `SELECT metadata_location FROM iceberg_tables
+		WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?`, catalogName, namespace, name).Scan(&location)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, "", nil
+	} else if err != nil {
+		return nil, "", fmt.Errorf("look up the table %s: %w", name, err)
+	}
+	cached, _ := l.cache.Load(name)
+	if last, _ = cached.(*Table); last != nil && last.metadataName == nameAt(location) {
+		return last, "", nil
+	}
+	return last, nameAt(location), nil
 }

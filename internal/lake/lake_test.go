@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/columnar"
 	"tarn/internal/schema"
@@ -223,4 +224,20 @@ func TestCopyNeverTouchesTheOriginal(t *testing.T) {
 	after, err := original.store.List(tablesDir)
 	require.NoError(t, err)
 	require.True(t, slices.Equal(before, after))
+}
+
+func TestReadersSideBySideShareOneState(t *testing.T) {
+	dir := t.TempDir()
+	writer := createLake(t, dir)
+	commitChange(t, writer, Change{Add: []*File{writeNumbers(t, writer, 1, Origin{}, 1)}})
+	l, states := createLake(t, dir), make([]*Table, 16)
+	var readers errgroup.Group
+	for i := range states {
+		readers.Go(func() (err error) {
+			states[i], err = l.Find(t.Context(), "t")
+			return err
+		})
+	}
+	require.NoError(t, readers.Wait())
+	require.Len(t, slices.Compact(states), 1)
 }

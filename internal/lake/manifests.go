@@ -2,7 +2,9 @@ package lake
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"slices"
 
@@ -20,7 +22,7 @@ const (
 	maxSmallManifests = 8
 	longestManifest   = 2 * fullManifest
 	// manyFiles is from where statistics are packed as they are read, and not at their first use, to bound the memory.
-	manyFiles = 10_000
+	manyFiles = 4_000
 )
 
 // manifest is a manifest file and its live entries. Snapshots share it.
@@ -64,11 +66,7 @@ func (t *Table) readManifests(listLocation string, other *Table) ([]*manifest, e
 	for i, file := range list {
 		if manifests[i] = known[file.FilePath()]; manifests[i] == nil {
 			readers.Go(func() (err error) {
-				if manifests[i], err = t.readManifest(file); err == nil && files > manyFiles {
-					for _, f := range manifests[i].files {
-						f.stats()
-					}
-				}
+				manifests[i], err = t.readManifest(file, files > manyFiles)
 				return err
 			})
 		}
@@ -76,27 +74,52 @@ func (t *Table) readManifests(listLocation string, other *Table) ([]*manifest, e
 	return manifests, readers.Wait()
 }
 
-func (t *Table) readManifest(file iceberg.ManifestFile) (*manifest, error) {
-	name, spec := nameAt(file.FilePath()), t.metadata.PartitionSpecByID(int(file.PartitionSpecID()))
+func (t *Table) readManifest(file iceberg.ManifestFile, pack bool) (*manifest, error) {
+	spec := t.metadata.PartitionSpecByID(int(file.PartitionSpecID()))
 	if spec == nil {
-		return nil, fmt.Errorf("%s is damaged: the table has no partition spec %d", name, file.PartitionSpecID())
-	}
-	content, err := storage.ReadFile(t.lake.store, name)
-	if err != nil {
-		return nil, err
-	}
-	entries, err := iceberg.ReadManifest(file, bytes.NewReader(content), true)
-	if listed := int(file.AddedDataFiles() + file.ExistingDataFiles()); err == nil && len(entries) != listed {
-		err = fmt.Errorf("it holds %d of %d files", len(entries), listed)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", name, err)
+		return nil, fmt.Errorf("%s is damaged: the table has no partition spec %d", nameAt(file.FilePath()), file.PartitionSpecID())
 	}
 	m := &manifest{ManifestFile: file, fields: fieldsOfSpec(spec)}
-	for _, entry := range entries {
-		m.files = append(m.files, committedFile(entry, spec, m.fields))
+	return m, t.lake.readEntries(file, iceberg.NewManifestReader, func(entry iceberg.ManifestEntry) {
+		f := committedFile(entry, spec, m.fields)
+		if m.files = append(m.files, f); pack {
+			f.stats()
+		}
+	})
+}
+
+type manifestOpener func(iceberg.ManifestFile, io.Reader) (*iceberg.ManifestReader, error)
+
+// withoutStats is for readers that need only the files' names.
+func withoutStats(file iceberg.ManifestFile, in io.Reader) (*iceberg.ManifestReader, error) {
+	return iceberg.NewManifestReaderWithProjection(file, in, iceberg.ManifestEntryProjection{})
+}
+
+// readEntries visits the live entries of a manifest, and holds one at a time.
+func (l *Lake) readEntries(file iceberg.ManifestFile, open manifestOpener, visit func(iceberg.ManifestEntry)) error {
+	name := nameAt(file.FilePath())
+	content, err := storage.ReadFile(l.store, name)
+	if err != nil {
+		return err
 	}
-	return m, nil
+	reader, err := open(file, bytes.NewReader(content))
+	if err != nil {
+		return fmt.Errorf("%s is damaged: %w", name, err)
+	}
+	defer reader.Close()
+	for live, listed := int32(0), file.AddedDataFiles()+file.ExistingDataFiles(); ; {
+		switch entry, err := reader.ReadEntry(); {
+		case errors.Is(err, io.EOF) && live == listed:
+			return nil
+		case errors.Is(err, io.EOF):
+			return fmt.Errorf("%s is damaged: it holds %d of %d files", name, live, listed)
+		case err != nil:
+			return fmt.Errorf("%s is damaged: %w", name, err)
+		case entry.Status() != iceberg.EntryStatusDELETED:
+			live++
+			visit(entry)
+		}
+	}
 }
 
 // snapshotWriter writes the manifests of one new snapshot.
@@ -192,7 +215,7 @@ func (w *snapshotWriter) writeManifest(content iceberg.ManifestContent, spec ice
 	for _, f := range carried {
 		record := m.Existing
 		if removed[f.Name] {
-			record = m.Delete
+			record, f = m.Delete, f.bare()
 		}
 		data, err := w.lake.dataFile(f, spec, w.metadata)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 )
 
@@ -78,6 +79,12 @@ func (t *Table) references(names map[string]bool) error {
 		}
 	}
 	attached(t.Properties)
+	for _, m := range t.manifests { // which need not be read again
+		names[nameAt(m.FilePath())] = true
+		for _, f := range m.files {
+			names[f.Name] = true
+		}
+	}
 	for _, s := range t.metadata.Snapshots() {
 		if s.Summary != nil && s.Summary.Properties[restoreKey] != "" {
 			var restore map[string]string
@@ -94,12 +101,9 @@ func (t *Table) references(names map[string]bool) error {
 		for _, file := range list {
 			if name := nameAt(file.FilePath()); !names[name] {
 				names[name] = true
-				m, err := t.readManifest(file)
+				err := t.lake.readEntries(file, withoutStats, func(entry iceberg.ManifestEntry) { names[nameAt(entry.DataFile().FilePath())] = true })
 				if err != nil {
 					return err
-				}
-				for _, f := range m.files {
-					names[f.Name] = true
 				}
 			}
 		}
