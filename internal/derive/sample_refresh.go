@@ -105,8 +105,8 @@ func writeSample(ctx context.Context, l *lake.Lake, eng *engine.Engine, source *
 		return nil, err
 	}
 	query = source.SelectSorted(target.Def, files, fmt.Sprintf(`%s IN (SELECT unnest(from_json(%s, '["VARCHAR"]')))`, user, engine.Literal(jsonText(chosen))))
-	err = eng.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-		return lake.ReadBatches(rows, columnar.NewBatch(target.Def.Columns), func(batch *columnar.Batch) error {
+	err = eng.WithSession(ctx, "", func(s *engine.Session) error {
+		return lake.SelectBatches(ctx, s, query, columnar.NewBatch(target.Def.Columns), func(batch *columnar.Batch) error {
 			users, hashes := &batch.Vectors[userAt], &batch.Vectors[len(batch.Vectors)-1]
 			for row, code := range users.Codes {
 				hashes.SetNumber(row, int64(sketch.Hash(users.Texts.At(code))))

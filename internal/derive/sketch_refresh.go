@@ -2,7 +2,6 @@ package derive
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"runtime"
@@ -52,8 +51,7 @@ func sketchMonth(ctx context.Context, l *lake.Lake, eng *engine.Engine, source *
 	readers, readCtx := errgroup.WithContext(ctx)
 	readers.SetLimit(runtime.GOMAXPROCS(0))
 	for some := range chunks(u.Read, scanRows) {
-		statement := engine.Statement{SQL: r.selectMonth(source, some, u.Partition)}
-		readers.Go(func() error { return eng.Query(readCtx, statement, b.addRows) })
+		readers.Go(func() error { return b.addSelect(readCtx, eng, r.selectMonth(source, some, u.Partition)) })
 	}
 	if err := readers.Wait(); err != nil {
 		return err
@@ -78,11 +76,11 @@ func (r recipe) selectMonth(source *lake.Table, files []*lake.File, month int32)
 		strings.Join(list, ", "), source.Relation(files, lake.RelationOptions{Columns: r.columns()}), strings.Join(where, " AND "))
 }
 
-// addRows adds rows that have the builder's columns.
-func (b *SketchBuilder) addRows(rows *sql.Rows) error {
+// addSelect adds the rows of a query that has the builder's columns.
+func (b *SketchBuilder) addSelect(ctx context.Context, eng *engine.Engine, query string) error {
 	batch := columnar.NewBatch(b.def.Columns)
 	for i, c := range b.def.Columns {
 		batch.Vectors[i].Texts.Exact = c != b.recipe.user
 	}
-	return lake.ReadBatches(rows, batch, b.Add)
+	return eng.WithSession(ctx, "", func(s *engine.Session) error { return lake.SelectBatches(ctx, s, query, batch, b.Add) })
 }

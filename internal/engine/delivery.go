@@ -2,6 +2,7 @@ package engine
 
 import (
 	"database/sql/driver"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -16,9 +17,8 @@ type delivery struct {
 	// converts is set if some expression is more than its column.
 	converts bool
 
-	begun   bool
-	cells   []Cell
-	failure error // of the sink, which DuckDB would give back only as text
+	begun bool
+	cells []Cell
 }
 
 func (d *delivery) plan(columns []resultColumn, zone *time.Location) {
@@ -43,6 +43,9 @@ func (d *delivery) begin() error {
 }
 
 func (d *delivery) row(values []driver.Value) error {
+	if len(values) != len(d.names) {
+		return errors.New(relayFunction + " is not for queries")
+	}
 	if err := d.begin(); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -29,16 +30,38 @@ func (s *Session) Relay(ctx context.Context, query string, sink RowSink) error {
 	if err != nil {
 		return err
 	}
-	// Numbering the rows makes one thread pass them on, in their order.
-	err = s.Exec(context.WithValue(ctx, deliveryKey{}, out), "SELECT 1 FROM (SELECT row_number() OVER (), "+
-		strings.Join(out.expressions, ", ")+" FROM "+query+") WHERE "+relayFunction+"(*COLUMNS(*))")
-	if err = cmp.Or(out.failure, err); err != nil {
+	if err := s.Each(ctx, "SELECT "+strings.Join(out.expressions, ", ")+" FROM "+query, out.row); err != nil {
 		return err
 	}
 	return out.begin()
 }
 
-type deliveryKey struct{}
+// Each passes a SELECT's rows to take as they are made, in order and one at a time, but on any of the engine's threads.
+// take must not keep the slice.
+func (s *Session) Each(ctx context.Context, query string, take func(row []driver.Value) error) error {
+	out := &taker{take: take}
+	// Numbering the rows makes one thread pass them on, in their order.
+	err := s.Exec(context.WithValue(ctx, takerKey{}, out),
+		"SELECT 1 FROM (SELECT row_number() OVER (), * FROM (\n"+query+"\n)) WHERE "+relayFunction+"(*COLUMNS(*))")
+	return cmp.Or(out.failure, err)
+}
+
+type taker struct {
+	take    func([]driver.Value) error
+	failure error // which DuckDB would give back only as text
+}
+
+type takerKey struct{}
+
+func (t *taker) row(values []driver.Value) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // nothing could catch it on a thread of the engine
+			err = fmt.Errorf("internal error: %v", cause)
+		}
+		t.failure = err
+	}()
+	return t.take(values)
+}
 
 // relay is the function.
 type relay struct{}
@@ -63,11 +86,10 @@ func (*relay) Config() duckdb.ScalarFuncConfig {
 // Executor implements duckdb.ScalarFunc.
 func (*relay) Executor() duckdb.ScalarFuncExecutor {
 	return duckdb.ScalarFuncExecutor{RowContextExecutor: func(ctx context.Context, values []driver.Value) (any, error) {
-		out, ok := ctx.Value(deliveryKey{}).(*delivery)
-		if !ok || len(values) != len(out.names)+1 {
+		out, ok := ctx.Value(takerKey{}).(*taker)
+		if !ok || len(values) == 0 {
 			return nil, errors.New(relayFunction + " is not for queries")
 		}
-		out.failure = out.row(values[1:])
-		return false, out.failure
+		return false, out.row(values[1:])
 	}}
 }

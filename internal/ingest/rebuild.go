@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"runtime"
 	"sync/atomic"
@@ -92,8 +91,8 @@ func (a *Applier) restore(ctx context.Context, t *lake.Table, restorer *wrangle.
 			take, batch := restorer.Worker(), columnar.NewBatch(t.Def.Columns)
 			for i := taken.Add(1) - 1; i < int64(len(groups)) && err == nil; i = taken.Add(1) - 1 {
 				batch.Reset()
-				err = a.Engine.Query(ctx, engine.Statement{SQL: t.SelectSorted(unsorted, groups[i], "")}, func(rows *sql.Rows) error {
-					return lake.ReadBatches(rows, batch, take)
+				err = a.Engine.WithSession(ctx, "", func(s *engine.Session) error {
+					return lake.SelectBatches(ctx, s, t.SelectSorted(unsorted, groups[i], ""), batch, take)
 				})
 			}
 			return err

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"tarn/internal/columnar"
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
@@ -218,14 +217,7 @@ func (r *round) mark(ctx context.Context, m move) error {
 	if err != nil {
 		return err
 	}
-	err = r.engine.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-		return lake.ReadBatches(rows, columnar.NewBatch(def.Columns), out.Write)
-	})
-	if err != nil {
-		out.Abort()
-		return err
-	}
-	file, err := out.Close()
+	file, err := out.Fill(ctx, r.engine, query)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -81,7 +80,7 @@ func (h *hearing) hold(ctx context.Context, s *engine.Session, rows int) error {
 		end := h.next + span
 		where := fmt.Sprintf("%s >= %d AND %[1]s < %[3]d", positionColumn, h.next, end)
 		query := h.query(strings.Join(list, ", "), []*lake.File{h.file}, where) + " ORDER BY " + positionColumn
-		err := s.Query(ctx, query, func(rows *sql.Rows) error { return lake.ReadBatches(rows, columnar.NewBatch(h.columns), h.take) })
+		err := lake.SelectBatches(ctx, s, query, columnar.NewBatch(h.columns), h.take)
 		switch {
 		case err == nil && h.next != end:
 			return fmt.Errorf("the rules of %s do not give one result for each row", h.table)

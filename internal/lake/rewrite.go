@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"fmt"
 	"math"
 	"strings"
@@ -19,25 +20,29 @@ const (
 	batchBytes = 32 << 20
 )
 
-// ReadBatches passes rows to emit as batches, in the given batch, whose vectors are the rows' columns. It takes a
-// timestamp also as microseconds.
+// SelectBatches passes a query's rows to emit as they are made, in the given batch, whose vectors are the query's columns.
+// It takes a timestamp also as microseconds. The query may fail after emit has taken some rows.
+func SelectBatches(ctx context.Context, s *engine.Session, query string, batch *columnar.Batch, emit func(*columnar.Batch) error) error {
+	f := filler{batch: batch, emit: emit}
+	if err := s.Each(ctx, query, f.add); err != nil {
+		return err
+	}
+	return emit(batch)
+}
+
+// ReadBatches is SelectBatches for a result that is held whole.
 func ReadBatches(rows *sql.Rows, batch *columnar.Batch, emit func(*columnar.Batch) error) error {
-	size := 0
-	cells := make([]any, len(batch.Vectors))
-	for i := range cells {
-		cells[i] = &cell{batch: batch, vector: &batch.Vectors[i], size: &size}
+	f := filler{batch: batch, emit: emit}
+	values, targets := make([]driver.Value, len(batch.Vectors)), make([]any, len(batch.Vectors))
+	for i := range targets {
+		targets[i] = (*any)(&values[i])
 	}
 	for rows.Next() {
-		batch.Grow(1)
-		if err := rows.Scan(cells...); err != nil {
+		if err := rows.Scan(targets...); err != nil {
 			return err
 		}
-		if size += 8 * len(cells); batch.Rows == batchRows || size >= batchBytes {
-			if err := emit(batch); err != nil {
-				return err
-			}
-			batch.Reset()
-			size = 0
+		if err := f.add(values); err != nil {
+			return err
 		}
 	}
 	if err := rows.Err(); err != nil {
@@ -46,49 +51,65 @@ func ReadBatches(rows *sql.Rows, batch *columnar.Batch, emit func(*columnar.Batc
 	return emit(batch)
 }
 
-// cell scans a value into the last row of a vector.
-type cell struct {
-	batch  *columnar.Batch
-	vector *columnar.Vector
-	size   *int
-	text   []byte
+// filler gathers rows in a batch, and emits it whenever it is full.
+type filler struct {
+	batch *columnar.Batch
+	emit  func(*columnar.Batch) error
+	size  int
+	text  []byte
 }
 
-// Scan implements sql.Scanner.
-func (c *cell) Scan(value any) error {
-	row := c.batch.Rows - 1
+func (f *filler) add(values []driver.Value) error {
+	if len(values) != len(f.batch.Vectors) {
+		return fmt.Errorf("the query gives %d columns for %d", len(values), len(f.batch.Vectors))
+	}
+	row := f.batch.Grow(1)
+	for i, value := range values {
+		if err := f.set(&f.batch.Vectors[i], row, value); err != nil {
+			return err
+		}
+	}
+	if f.size += 8 * len(values); f.batch.Rows < batchRows && f.size < batchBytes {
+		return nil
+	}
+	defer f.batch.Reset()
+	f.size = 0
+	return f.emit(f.batch)
+}
+
+func (f *filler) set(v *columnar.Vector, row int, value driver.Value) error {
 	switch value := value.(type) {
 	case nil:
 	case string:
-		c.text = append(c.text[:0], value...)
-		c.vector.SetText(row, c.text)
-		*c.size += len(value)
+		f.text = append(f.text[:0], value...)
+		v.SetText(row, f.text)
+		f.size += len(value)
 	case []byte:
-		c.vector.SetText(row, value)
-		*c.size += len(value)
+		v.SetText(row, value)
+		f.size += len(value)
 	case int64:
-		c.vector.SetNumber(row, value)
+		v.SetNumber(row, value)
 	case float64:
-		c.vector.SetNumber(row, int64(math.Float64bits(value)))
+		v.SetNumber(row, int64(math.Float64bits(value)))
 	case bool:
 		var number int64
 		if value {
 			number = 1
 		}
-		c.vector.SetNumber(row, number)
+		v.SetNumber(row, number)
 	case time.Time:
 		number := value.UnixMicro()
-		if c.vector.Type == schema.Date {
+		if v.Type == schema.Date {
 			number /= schema.MicrosPerDay
 		}
-		c.vector.SetNumber(row, number)
+		v.SetNumber(row, number)
 	default:
-		return fmt.Errorf("a %s column cannot hold a %T", c.vector.Type, value)
+		return fmt.Errorf("a %s column cannot hold a %T", v.Type, value)
 	}
 	return nil
 }
 
-// scanType is the SQL type in which ReadBatches takes a column.
+// scanType is the SQL type in which SelectBatches takes a column.
 func scanType(t schema.Type) string {
 	if t == schema.JSON {
 		t = schema.Text // else the driver parses it
@@ -96,7 +117,7 @@ func scanType(t schema.Type) string {
 	return t.SQL()
 }
 
-// SelectSorted is a query for ReadBatches: the live rows of some files, with the columns, types and order of def.
+// SelectSorted is a query for SelectBatches: the live rows of some files, with the columns, types and order of def.
 // If where is given, it keeps only the rows that meet that SQL condition.
 func (t *Table) SelectSorted(def *schema.Table, files []*File, where string) string {
 	var list, order []string
@@ -130,8 +151,13 @@ func (t *Table) Rewrite(ctx context.Context, eng *engine.Engine, def *schema.Tab
 	if err != nil {
 		return nil, err
 	}
-	err = eng.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-		return ReadBatches(rows, columnar.NewBatch(def.Columns), w.Write)
+	return w.Fill(ctx, eng, query)
+}
+
+// Fill writes a query's rows, in their order, and closes the file. If that fails, the file is removed.
+func (w *FileWriter) Fill(ctx context.Context, eng *engine.Engine, query string) (*File, error) {
+	err := eng.WithSession(ctx, "", func(s *engine.Session) error {
+		return SelectBatches(ctx, s, query, columnar.NewBatch(w.columns), w.Write)
 	})
 	if err != nil {
 		w.Abort()
@@ -146,8 +172,8 @@ func (t *Table) Delete(ctx context.Context, eng *engine.Engine, change *Change, 
 	var positions []int64
 	query := fmt.Sprintf("SELECT %s FROM (%s) WHERE %s ORDER BY 1",
 		engine.Ident(PositionColumn), t.Relation([]*File{file}, RelationOptions{Positions: true}), where)
-	err := eng.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-		return ReadBatches(rows, columnar.NewBatch([]schema.Column{{Type: schema.Long}}), func(b *columnar.Batch) error {
+	err := eng.WithSession(ctx, "", func(s *engine.Session) error {
+		return SelectBatches(ctx, s, query, columnar.NewBatch([]schema.Column{{Type: schema.Long}}), func(b *columnar.Batch) error {
 			positions = append(positions, b.Vectors[0].Numbers...)
 			return nil
 		})

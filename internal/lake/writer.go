@@ -3,7 +3,6 @@ package lake
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"math"
@@ -183,7 +182,7 @@ func (w *Writer) endFile() error {
 	return nil
 }
 
-// Scannable casts the columns of a query, by position, to what ReadBatches takes for those of def.
+// Scannable casts the columns of a query, by position, to what SelectBatches takes for those of def.
 func Scannable(def *schema.Table, query string) string {
 	list := make([]string, len(def.Columns))
 	for i, c := range def.Columns {
@@ -193,13 +192,10 @@ func Scannable(def *schema.Table, query string) string {
 }
 
 // WriteSelect writes the rows of a query as files of a table's layout. The query gives the columns of def by position,
-// and its rows in any order. origin is as for NewWriter.
+// and its rows in any order. origin is as for NewWriter. Memory does not grow with the rows.
 func (l *Lake) WriteSelect(ctx context.Context, s *engine.Session, table string, def *schema.Table, query string, origin Origin) ([]*File, error) {
 	w := l.NewWriter(ctx, table, def, origin)
-	err := s.Query(ctx, Scannable(def, query), func(rows *sql.Rows) error {
-		return ReadBatches(rows, columnar.NewBatch(def.Columns), w.Write)
-	})
-	if err != nil {
+	if err := SelectBatches(ctx, s, Scannable(def, query), columnar.NewBatch(def.Columns), w.Write); err != nil {
 		w.Abort()
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -90,8 +91,8 @@ func TestWriterSplitsAndSortsInAnyMemory(t *testing.T) {
 		def, name := mixedDef(t, c.partition, c.sort), fmt.Sprint("t", i)
 		w := l.NewWriter(t.Context(), name, def, Origin{})
 		w.sorter.limit = c.limit
-		require.NoError(t, eng.Query(t.Context(), engine.Statement{SQL: mixedRows}, func(rows *sql.Rows) error {
-			return ReadBatches(rows, columnar.NewBatch(def.Columns), func(all *columnar.Batch) error {
+		require.NoError(t, eng.WithSession(t.Context(), "", func(s *engine.Session) error {
+			return SelectBatches(t.Context(), s, mixedRows, columnar.NewBatch(def.Columns), func(all *columnar.Batch) error {
 				var g columnar.Gatherer
 				g.Use(all)
 				for first := int32(0); first < int32(all.Rows); first += 100 {
@@ -167,4 +168,25 @@ func TestBucketsAreIcebergs(t *testing.T) {
 	require.EqualValues(t, 2017239379, Bucket(buckets, schema.Long, 34, nil))
 	require.EqualValues(t, -653330422&buckets, Bucket(buckets, schema.Date, 17486, nil))
 	require.EqualValues(t, 1210000089, Bucket(buckets, schema.Text, 0, []byte("iceberg")))
+}
+
+func TestBatchesComeBeforeTheirQueryEnds(t *testing.T) {
+	eng := engine.New(t.TempDir())
+	defer eng.Close()
+	enough, next := errors.New("enough"), int64(0)
+	endless := func(emit func(*columnar.Batch) error) error {
+		return eng.WithSession(t.Context(), "", func(s *engine.Session) error {
+			return SelectBatches(t.Context(), s, "FROM range(1000000000000000)", columnar.NewBatch([]schema.Column{{Type: schema.Long}}), emit)
+		})
+	}
+	require.ErrorIs(t, endless(func(b *columnar.Batch) error {
+		if b.Vectors[0].Numbers[0] != next {
+			return errors.New("out of order")
+		}
+		if next += int64(b.Rows); next == 2*batchRows {
+			return enough
+		}
+		return nil
+	}), enough)
+	require.ErrorContains(t, endless(func(*columnar.Batch) error { panic("a slip") }), "a slip")
 }

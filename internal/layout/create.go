@@ -2,7 +2,6 @@ package layout
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"io"
 
@@ -49,11 +48,9 @@ func checkNewSizes(ctx context.Context, s *engine.Session, rows string, def *sch
 	}
 	w := columnar.NewWriter(io.Discard, def)
 	var count int
-	err := s.Query(ctx, lake.Scannable(def, rows)+" LIMIT 50000", func(rows *sql.Rows) error {
-		return lake.ReadBatches(rows, columnar.NewBatch(def.Columns), func(b *columnar.Batch) error {
-			count += b.Rows
-			return w.Write(b)
-		})
+	err := lake.SelectBatches(ctx, s, lake.Scannable(def, rows)+" LIMIT 50000", columnar.NewBatch(def.Columns), func(b *columnar.Batch) error {
+		count += b.Rows
+		return w.Write(b)
 	})
 	if err != nil || count == 0 {
 		return err

@@ -83,7 +83,7 @@ func Store(ctx context.Context, l *lake.Lake, s *engine.Session, query string, r
 			return nil, err
 		}
 	}
-	if stored.Files, err = writePages(ctx, l, s, r.Table, stored.Def, rows); err != nil {
+	if stored.Files, err = l.WriteSelect(ctx, s, r.Table, stored.Def, rows, lake.Origin{}); err != nil {
 		return nil, err
 	}
 	for _, f := range stored.Files {

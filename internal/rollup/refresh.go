@@ -3,13 +3,11 @@ package rollup
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	"tarn/internal/columnar"
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
@@ -143,12 +141,5 @@ func (r *stored) write(ctx context.Context, l *lake.Lake, eng *engine.Engine, mo
 		return nil, err
 	}
 	query := r.Definition.summary(r.source.Def, r.Buckets, rows.relation(r.Definition.shape(r.source.Def))) + " ORDER BY ALL NULLS FIRST"
-	err = eng.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-		return lake.ReadBatches(rows, columnar.NewBatch(def.Columns), w.Write)
-	})
-	if err != nil {
-		w.Abort()
-		return nil, err
-	}
-	return w.Close()
+	return w.Fill(ctx, eng, query)
 }
