@@ -47,7 +47,7 @@ func (p *plan) explainError(ctx context.Context, e *engine.Engine, err error) er
 	} else if !ok {
 		return err
 	}
-	if failure.Type == duckdb.ErrorTypeOutOfMemory {
+	if outOfMemory(err) {
 		return ErrTooHungry
 	}
 	if match := unknownColumn.FindStringSubmatch(failure.Msg); match != nil {
@@ -65,6 +65,11 @@ func (p *plan) explainError(ctx context.Context, e *engine.Engine, err error) er
 	return errors.New(withoutExcerpt(failure.Msg))
 }
 
+func outOfMemory(err error) bool {
+	failure, ok := errors.AsType[*duckdb.Error](err)
+	return ok && failure.Type == duckdb.ErrorTypeOutOfMemory
+}
+
 func withoutExcerpt(message string) string { return excerpt.ReplaceAllString(message, "") }
 
 // columnsBesides lists the tables' columns, and those of subqueries that DuckDB's message offers.
@@ -78,7 +83,7 @@ func (p *plan) columnsBesides(name, message string) (known []string) {
 	return slices.DeleteFunc(known, func(column string) bool { return column == ast.Fold(name) })
 }
 
-// findDamage names the file behind an error, if there is one. DuckDB does not always, so the files are read one by one.
+// findDamage names the file behind an error, if there is one. DuckDB does not always, so the query's columns are read again.
 func (p *plan) findDamage(ctx context.Context, e *engine.Engine, message string) error {
 	for _, r := range p.reads {
 		for _, f := range r.files {
@@ -90,10 +95,15 @@ func (p *plan) findDamage(ctx context.Context, e *engine.Engine, message string)
 		}
 	}
 	for _, r := range p.reads {
+		reread := func(files ...*lake.File) error {
+			relation := r.table.Relation(files, lake.RelationOptions{Columns: p.use.columns(r.table.Def)})
+			return e.Exec(ctx, engine.Statement{SQL: "SELECT max(hash(COLUMNS(*))) FROM (" + relation + ")"})
+		}
+		if reread(r.files...) == nil {
+			continue
+		}
 		for _, f := range r.files {
-			relation := r.table.Relation([]*lake.File{f}, lake.RelationOptions{})
-			err := e.Exec(ctx, engine.Statement{SQL: "SELECT max(hash(COLUMNS(*))) FROM (" + relation + ")"})
-			if ctx.Err() != nil {
+			if err := reread(f); ctx.Err() != nil {
 				return ctx.Err()
 			} else if err != nil {
 				return p.unreadable(r, f, err.Error())

@@ -33,7 +33,7 @@ func (p *plan) forRollups(ctx context.Context, s *engine.Session) (*rollup.Query
 	constants := &evaluator{session: s, plan: p, failed: map[ast.Node]bool{}}
 	q := &rollup.Query{
 		Text: p.text, Root: p.parsed.Root, Zone: p.request.Timezone, Explain: p.request.Explain, WithApp: p.scope.app() != "",
-		Sources: map[*ast.Table]rollup.Source{},
+		Sources: map[*ast.Table]rollup.Source{}, CTEs: soleCTEs(p.parsed.Root),
 		Instants: func(column schema.Column, expressions []ast.Node) (instants []int64) {
 			for _, b := range constants.bounds(ctx, operand{column: column, sqlType: column.Type.SQL()}, expressions) {
 				exact, ok := b.(point)
@@ -78,7 +78,7 @@ func (p *plan) useRollups(ctx context.Context, s *engine.Session) (string, error
 	if err != nil {
 		return "", rollupError{err}
 	}
-	if p.summarized = *chosen; len(chosen.Served) == 0 {
+	if p.summarized = *chosen; !chosen.Rewritten() {
 		return p.text, nil
 	}
 	var views string
@@ -131,7 +131,7 @@ func (p *plan) viewed() []*read {
 // time, and an error speaks of the query as it was written.
 func (p *plan) scanMayHelp(ctx context.Context, err error) bool {
 	_, inPlanning := errors.AsType[rollupError](err)
-	return ctx.Err() == nil && (inPlanning || len(p.summarized.Served) > 0 && !p.begun)
+	return ctx.Err() == nil && (inPlanning || p.summarized.Rewritten() && !p.begun && !outOfMemory(err))
 }
 
 // watchedSink notes that a result has begun, after which its query cannot start again.

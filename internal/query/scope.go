@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,11 +49,24 @@ func (s *Scope) Open(ctx context.Context, l *lake.Lake, name string) (*lake.Tabl
 	if t != nil || err != nil {
 		return t, err
 	}
-	known, err := s.tables(ctx, l)
-	if err != nil {
-		return nil, err
+	return nil, s.unknown(ctx, l, name, nil)
+}
+
+// unknown is the error for a name that is neither a table's nor among ctes.
+func (s *Scope) unknown(ctx context.Context, l *lake.Lake, name string, ctes []string) error {
+	if s.app() != "" {
+		return errNoAppTable(name)
 	}
-	return nil, schema.NotFound("table", name, known)
+	known, err := s.tables(ctx, l)
+	if known = append(known, ctes...); err == nil && len(known) == 0 && s == nil {
+		_, err = l.Table(ctx, name) // its error tells how to make a first table
+	}
+	return cmp.Or(err, schema.NotFound("table", name, known))
+}
+
+// errNoAppTable offers no other name, and does not tell whether there is such a table.
+func errNoAppTable(name string) error {
+	return fmt.Errorf("%q is no table with an app column, so it is %w", name, ErrForbidden)
 }
 
 func (s *Scope) find(ctx context.Context, l *lake.Lake, name string) (*lake.Table, error) {
@@ -61,7 +75,7 @@ func (s *Scope) find(ctx context.Context, l *lake.Lake, name string) (*lake.Tabl
 	}
 	t, err := l.Find(ctx, name)
 	if t != nil && s.app() != "" && t.Def.Roles.App == "" {
-		return nil, fmt.Errorf("the table %s has no app column, so it is %w", t.Name, ErrForbidden)
+		return nil, errNoAppTable(name)
 	}
 	return t, err
 }

@@ -90,6 +90,9 @@ func TestAScopeHidesOtherApps(t *testing.T) {
 		_, err := f.try(Request{SQL: text, Scope: scope})
 		require.ErrorIs(t, err, ErrForbidden, text)
 	}
+	_, hidden := f.try(Request{SQL: "FROM events", Scope: scope})
+	_, unknown := f.try(Request{SQL: "FROM evants", Scope: scope})
+	require.EqualError(t, unknown, strings.ReplaceAll(hidden.Error(), "events", "evants"), "no error tells which tables there are")
 }
 
 func TestNoErrorQuotesAnotherAppsValue(t *testing.T) {

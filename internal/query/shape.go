@@ -107,13 +107,25 @@ func (sh *shaper) markForm(n ast.Node) {
 	switch first := call.Arguments[0]; {
 	case slices.Contains(calendarFunctions, call.Name):
 		sh.keepIf(first, func(c *ast.Constant) bool { return calendarPart.MatchString(c.Text) })
-	case call.Name == "time_bucket":
+	case call.Name == "time_bucket" && isInterval(first):
 		sh.keep(first)
 	case call.Name == "timezone":
 		sh.keepIf(first, func(c *ast.Constant) bool { _, err := schema.Zone(c.Text); return err == nil })
 	case call.Name == "strftime":
 		sh.keepIf(call, func(c *ast.Constant) bool { return timePattern.MatchString(c.Text) })
 	}
+}
+
+// isInterval is true for the ways to write one, such as INTERVAL 5 MINUTE and '5 minutes'.
+func isInterval(n ast.Node) bool {
+	switch n := n.(type) {
+	case *ast.Cast:
+		return isInterval(n.Operand)
+	case *ast.Call:
+		return len(n.Arguments) == 1 && isInterval(n.Arguments[0])
+	}
+	_, constant := n.(*ast.Constant)
+	return constant
 }
 
 func (sh *shaper) keepIf(expression ast.Node, wanted func(*ast.Constant) bool) {

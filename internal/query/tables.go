@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"tarn/internal/engine/ast"
-	"tarn/internal/schema"
 )
 
 // mention is one place where a query reads a table.
@@ -76,21 +75,15 @@ func (p *plan) checkUnknown(ctx context.Context, m mention) error {
 	if isPath(m.name) {
 		return nil
 	}
-	known, err := p.scope.tables(ctx, p.lake)
-	if err != nil {
-		return err
-	}
+	var ctes []string
 	for n := range ast.All(p.parsed.Root) {
 		for _, cte := range n.Info().CTEs {
 			if ast.Fold(cte.Name) != ast.Fold(m.name) {
-				known = append(known, cte.Name)
+				ctes = append(ctes, cte.Name)
 			}
 		}
 	}
-	if len(known) == 0 && p.scope == nil {
-		_, err = p.lake.Table(ctx, m.name) // its error tells how to make a first table
-	}
-	return cmp.Or(err, schema.NotFound("table", m.name, known))
+	return p.scope.unknown(ctx, p.lake, m.name, ctes)
 }
 
 func isPath(name string) bool { return strings.ContainsAny(name, "./") }

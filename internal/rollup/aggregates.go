@@ -65,7 +65,7 @@ func (b *block) useAggregate(call *ast.Call) {
 	case (name == "count_if" || name == "countif") && !call.Distinct():
 		sql = over("sum", sumOf(b.same(call.Arguments[0])+"::BOOLEAN::INTEGER", b.weight()))
 	default:
-		b.refuse("%s needs single rows", name)
+		b.unweighable = name + " needs single rows"
 	}
 	if sql != "" && slices.ContainsFunc(call.Arguments, func(n ast.Node) bool { return !b.isNumberTerm(n) }) {
 		// DuckDB binds the query's own aggregate for its type and its errors, and then leaves it out.

@@ -10,7 +10,7 @@ import (
 	"tarn/internal/schema"
 )
 
-// block is one SELECT that reads a table directly, and what it would take to answer it from weighted rows.
+// block is one SELECT that reads a table, directly or through layers, and what it would take to answer it from weighted rows.
 //
 // Its text stays as it is but for the table and the aggregates. So every use of a column outside an aggregate must
 // give the same for a rollup's row as for each row that it stands for.
@@ -19,6 +19,10 @@ type block struct {
 	node   *ast.Select
 	table  *ast.Table
 	source Source
+	layers []layer
+	// name and names are those by which the SELECT knows the table and its columns. A layer's computed item has no column.
+	name  string
+	names map[string]string
 	// padded is set if an outer join may put nulls in the place of the table's row.
 	padded bool
 	// correlated is set inside an expression, where an aggregate of others' columns belongs to the outer SELECT.
@@ -28,11 +32,17 @@ type block struct {
 
 	// doubt says why the block must scan. If it is empty, the rest holds.
 	doubt string
-	need  Definition
-	times timeUses
+	// unweighable says why an aggregate needs single rows. That leaves no doubt of what the block's names mean.
+	unweighable string
+	need        Definition
+	times       timeUses
+	// shortcuts are cheaper ways to the same calendar values.
+	shortcuts []replacement
 	// aggregates replace the block's own, and refer to pieces by their index.
 	aggregates []replacement
 	pieces     []ast.Node
+	// served is set once a rollup is chosen.
+	served bool
 }
 
 // findBlocks lists the blocks of a query, outermost first.
@@ -63,8 +73,7 @@ func (q *Query) findBlocks(n ast.Node, correlated bool, skip []replacement) (blo
 }
 
 func holdsStar(n ast.Node) bool {
-	_, star := n.(*ast.Star)
-	return star || n.Info().Category == ast.Expression && slices.ContainsFunc(n.Info().Children, holdsStar)
+	return isStar(n) || n.Info().Category == ast.Expression && slices.ContainsFunc(n.Info().Children, holdsStar)
 }
 
 // newBlock gives nil for a SELECT that names no table with rollups. Of several it takes the largest.
@@ -74,9 +83,13 @@ func (q *Query) newBlock(s *ast.Select, correlated bool) *block {
 		return nil
 	}
 	b.need.Table = b.source.Table.Name
+	b.useLayers()
 	b.useSource(s.From)
 	b.useClauses()
-	if b.doubt == "" {
+	if b.doubt != "" {
+		b.shortcuts = nil
+	}
+	if b.doubt = cmp.Or(b.doubt, b.unweighable); b.doubt == "" {
 		b.times.require(&b.need)
 		var err error
 		if b.need, err = b.need.fit(b.def()); err != nil {
@@ -87,9 +100,6 @@ func (q *Query) newBlock(s *ast.Select, correlated bool) *block {
 }
 
 func (b *block) def() *schema.Table { return b.source.Table.Def }
-
-// name is that by which the SELECT knows its table.
-func (b *block) name() string { return nameOf(b.table) }
 
 func nameOf(t *ast.Table) string { return ast.Fold(cmp.Or(t.Alias, t.Name)) }
 
@@ -103,10 +113,11 @@ func hidesRight(join *ast.Join) bool { return join.Side == "SEMI" || join.Side =
 
 func (b *block) chooseTable(from ast.Node, padded bool) {
 	switch from := from.(type) {
-	case *ast.Table:
-		source, ok := b.query.Sources[from]
+	default:
+		table, layers := b.query.beneath(from)
+		source, ok := b.query.Sources[table]
 		if ok && Possible(source.Table.Name) && (b.table == nil || source.Table.Rows() > b.source.Table.Rows()) {
-			b.table, b.source, b.padded = from, source, padded
+			b.table, b.layers, b.source, b.padded = table, layers, source, padded
 		}
 	case *ast.Join:
 		b.chooseTable(from.Left, padded || from.Side != "INNER" && from.Side != "LEFT" && !hidesRight(from))
@@ -121,10 +132,7 @@ func (b *block) useSource(from ast.Node) {
 	switch {
 	case from.Info().Sampled:
 		b.refuse("the query takes a sample")
-	case from == ast.Node(b.table):
-		if b.table.Renamed {
-			b.refuse("the query renames the table's columns")
-		}
+	case from == b.mention():
 	case !joined:
 		b.useInner(from, innerScope{})
 	case join.Method != "REGULAR" && join.Method != "CROSS" || join.Alias != "" || !slices.Contains(joinSides, join.Side):
@@ -223,46 +231,6 @@ func (b *block) checkKind(n ast.Node) {
 	}
 }
 
-// column finds the table's column that an expression names. The table's columns come before aliases and outer
-// queries' columns, and a name that two tables share is an error.
-func (b *block) column(n ast.Node) (schema.Column, bool) {
-	ref, ok := n.(*ast.Column)
-	if !ok {
-		return schema.Column{}, false
-	}
-	name := ast.Fold(ref.Path[len(ref.Path)-1])
-	ours := len(ref.Path) == 1 && !slices.Contains(b.merged, name) || len(ref.Path) == 2 && ast.Fold(ref.Path[0]) == b.name()
-	if i := b.def().Index(name); ours && i >= 0 {
-		return b.def().Columns[i], true
-	}
-	return schema.Column{}, false
-}
-
-func (b *block) readsTable(n ast.Node) bool {
-	_, ours := b.column(n)
-	return ours || n.Info().Category == ast.Expression && slices.ContainsFunc(n.Info().Children, b.readsTable)
-}
-
-func (b *block) useColumn(ref *ast.Column) {
-	first := ast.Fold(ref.Path[0])
-	if c, ours := b.column(ref); ours {
-		b.useName(c.Name)
-	} else if len(ref.Path) > 2 || first == b.name() && b.def().Index(first) < 0 {
-		b.refuse("the query names %s, which is no column", strings.Join(ref.Path, "."))
-	} else {
-		b.useName(first) // as in column.field
-	}
-}
-
-// useName makes a dimension of the table's column of that name, if it has one.
-func (b *block) useName(name string) {
-	if name == b.def().Roles.Time {
-		b.refuse("the query reads %s more finely than by the minute, or in a way that is not known", name)
-	} else if b.def().Index(name) >= 0 {
-		b.need.Dimensions = append(b.need.Dimensions, name)
-	}
-}
-
 // useSign takes a test of a column against null or zero.
 func (b *block) useSign(n ast.Node) bool {
 	test, ok := n.(*ast.Operator)
@@ -276,7 +244,7 @@ func (b *block) useSign(n ast.Node) bool {
 		case !ours || !ofNull && (test.Class() != "COMPARISON" || !isNumber(c.Type) || !isZero(test.Operands[1-i])):
 			continue
 		case c.Type == schema.Bool:
-			b.useName(c.Name)
+			b.useDimension(c.Name)
 		case c.Name != b.def().Roles.Time:
 			b.need.Dimensions = append(b.need.Dimensions, signDimension(c.Name))
 		}

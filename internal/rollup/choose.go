@@ -23,6 +23,8 @@ type Query struct {
 	// Zone is that of its session.
 	Zone    string
 	Sources map[*ast.Table]Source
+	// CTEs are those that are read in one place, by name.
+	CTEs map[string]*ast.Select
 	// Instants are the microseconds that some constants stand for beside a time column, or nil if that is not known.
 	Instants func(column schema.Column, constants []ast.Node) []int64
 	// Explain asks for a verdict on every rollup.
@@ -75,7 +77,10 @@ type Served struct {
 	Rows string
 }
 
-// SQL is the query to run if anything is served. from turns each into what may stand in FROM.
+// Rewritten reports whether the query to run is another than was asked.
+func (p *Plan) Rewritten() bool { return p.text != "" }
+
+// SQL is the query to run if it is rewritten. from turns each into what may stand in FROM.
 func (p *Plan) SQL(from func(i int, served Served) string) string {
 	var fills []string
 	for i, served := range p.Served {
@@ -96,17 +101,23 @@ func (q *Query) Needs() (uses []Use) {
 
 func (q *Query) blocks() []*block {
 	blocks, doubt := q.findBlocks(q.Root, false, nil), doubtOf(q.Root)
+	var layers []*ast.Select
 	for _, b := range blocks {
-		b.doubt = cmp.Or(doubt, b.doubt)
+		if doubt != "" {
+			b.doubt, b.shortcuts = doubt, nil
+		}
+		for _, l := range b.layers {
+			layers = append(layers, l.Select)
+		}
 	}
-	return blocks
+	return slices.DeleteFunc(blocks, func(b *block) bool { return slices.Contains(layers, b.node) })
 }
 
 // Plan gives each part of the query the cheapest rollup that serves it, if that is cheaper than a scan.
 func (q *Query) Plan(ctx context.Context, l *lake.Lake, s *engine.Session) (*Plan, error) {
 	p := &Plan{Verdicts: map[string][]Verdict{}}
-	var served []*block
-	for _, b := range q.blocks() {
+	blocks := q.blocks()
+	for _, b := range blocks {
 		if b.doubt != "" && !q.Explain {
 			continue
 		}
@@ -116,7 +127,7 @@ func (q *Query) Plan(ctx context.Context, l *lake.Lake, s *engine.Session) (*Pla
 		}
 		use, best := Use{Need: b.need, SourceRows: liveRows(b.source.Files)}, cheapest(options, scanCost(b.source.Files))
 		if best != nil {
-			use.Rollup, served = best.name, append(served, b)
+			use.Rollup, b.served = best.name, true
 			p.Served = append(p.Served, Served{b.table, best.name, slices.Concat(best.rows.edges, best.rows.uncovered), b.rows(best.rows)})
 		}
 		if b.doubt == "" {
@@ -129,8 +140,8 @@ func (q *Query) Plan(ctx context.Context, l *lake.Lake, s *engine.Session) (*Pla
 		}
 	}
 	var err error
-	if served != nil {
-		p.text, err = q.rewritten(ctx, s, served)
+	if blocks = slices.DeleteFunc(blocks, func(b *block) bool { return !b.served && b.shortcuts == nil }); len(blocks) > 0 {
+		p.text, err = q.rewritten(ctx, s, blocks)
 	}
 	return p, err
 }

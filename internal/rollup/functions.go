@@ -43,6 +43,9 @@ func doubtOf(root ast.Node) string {
 		if cast, ok := n.(*ast.Cast); ok && slices.Contains([]string{"float", "float4", "real"}, cast.To) {
 			return "the query has single-precision numbers, which would round a weight"
 		}
+		if slices.ContainsFunc(n.Info().Words, func(word string) bool { return strings.HasPrefix(ast.Fold(word), "unnamed_subquery") }) {
+			return "the query calls a subquery by a name that DuckDB made up"
+		}
 		if slices.ContainsFunc(n.Info().Words, func(word string) bool { return strings.Contains(ast.Fold(word), ownPrefix) }) {
 			return "the query has the text " + ownPrefix + ", which a rewrite keeps for its own names"
 		}

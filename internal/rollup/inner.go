@@ -21,7 +21,7 @@ func (b *block) useInner(n ast.Node, scope innerScope) {
 	case *ast.Join:
 		own = append(visibleIn(n.Left), visibleIn(n.Right)...)
 	case *ast.Star:
-		if ast.Fold(n.Table) == b.name() {
+		if ast.Fold(n.Table) == b.name {
 			b.refuse("a subquery selects %s.*", n.Table)
 		}
 	case *ast.Call:

@@ -18,14 +18,22 @@ func placeholderName(kind string, i int) string { return fmt.Sprint(ownPrefix, k
 
 var rewrites = memo.New[string](16 << 20)
 
-// rewritten is the query with the aggregates of some blocks replaced, and a placeholder for the table of each.
+// replacements are those that the block's text gets.
+func (b *block) replacements() []replacement {
+	if !b.served {
+		return b.shortcuts
+	}
+	return slices.DeleteFunc(slices.Concat(b.aggregates, b.shortcuts), func(r replacement) bool { return r.sql == "" })
+}
+
+// rewritten is the query with the replacements of some blocks, and a placeholder for the table of each that is served.
 // It depends on neither the data nor the rollups chosen.
 func (q *Query) rewritten(ctx context.Context, s *engine.Session, blocks []*block) (string, error) {
 	var key strings.Builder
 	for _, b := range blocks {
 		start, _, _ := b.table.Place()
-		fmt.Fprintln(&key, start, b.need.Measures)
-		for _, r := range b.aggregates {
+		fmt.Fprintln(&key, start, b.served, b.need.Measures)
+		for _, r := range b.replacements() {
 			key.WriteString(r.sql + "\n")
 		}
 	}
@@ -38,14 +46,21 @@ func (q *Query) rewritten(ctx context.Context, s *engine.Session, blocks []*bloc
 }
 
 func (q *Query) rewrite(ctx context.Context, s *engine.Session, blocks []*block) (string, error) {
-	edits := ast.Edits{Names: map[ast.Node]string{}, Aliases: map[ast.Node]string{}}
+	edits := ast.Edits{Names: map[ast.Node]string{}, Aliases: map[ast.Node]string{}, Appended: map[ast.Node]string{}}
 	var pieces []ast.Node
-	for i, b := range blocks {
-		edits.Names[b.table], edits.Aliases[b.table] = placeholderName("table", i), b.name()
-		for _, r := range b.aggregates {
-			if r.sql != "" {
-				edits.Names[r.node] = placeholderName("aggregate", len(edits.Names))
+	served := 0
+	for _, b := range blocks {
+		if b.served {
+			edits.Names[b.table], edits.Aliases[b.table] = placeholderName("table", served), nameOf(b.table)
+			served++
+			for _, l := range b.layers {
+				if !slices.ContainsFunc(l.Outputs(), isStar) {
+					edits.Appended[l.Select] = placeholderName("parts", 0)
+				}
 			}
+		}
+		for _, r := range b.replacements() {
+			edits.Names[r.node] = placeholderName("replaced", len(edits.Names))
 		}
 		pieces = append(pieces, b.pieces...)
 	}
@@ -59,17 +74,15 @@ func (q *Query) rewrite(ctx context.Context, s *engine.Session, blocks []*block)
 		return "", err
 	}
 	root, texts := texts[0], texts[1:]
-	var fills []string
+	fills := []string{placeholder("parts", 0), "COLUMNS('^" + ownPrefix + "')"}
 	for _, b := range blocks {
 		var own []string
 		for i := range b.pieces {
 			own = append(own, placeholder("piece", i), "("+texts[i]+")")
 		}
 		texts = texts[len(b.pieces):]
-		for _, r := range b.aggregates {
-			if r.sql != "" {
-				fills = append(fills, engine.Ident(edits.Names[r.node]), strings.NewReplacer(own...).Replace(r.sql))
-			}
+		for _, r := range b.replacements() {
+			fills = append(fills, engine.Ident(edits.Names[r.node]), strings.NewReplacer(own...).Replace(r.sql))
 		}
 	}
 	for i, name := range texts {
@@ -128,10 +141,9 @@ func render(ctx context.Context, s *engine.Session, root ast.Node, expressions [
 // so that each name means what it did.
 func (b *block) rows(rd *reading) string {
 	named := map[string]bool{b.def().Roles.App: b.query.WithApp}
-	for n := range ast.All(b.node) {
-		for _, word := range n.Info().Words {
-			named[ast.Fold(word)] = true
-		}
+	addWords(named, b.node)
+	for _, l := range b.layers {
+		addWords(named, l.Select)
 	}
 	s := b.need.shape(b.def())
 	s.keys = slices.DeleteFunc(s.keys, func(key string) bool { return !named[key] })
@@ -141,4 +153,12 @@ func (b *block) rows(rd *reading) string {
 		}
 	}
 	return rd.relation(s)
+}
+
+func addWords(words map[string]bool, root ast.Node) {
+	for n := range ast.All(root) {
+		for _, word := range n.Info().Words {
+			words[ast.Fold(word)] = true
+		}
+	}
 }

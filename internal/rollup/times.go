@@ -69,6 +69,7 @@ func (b *block) useTime(n ast.Node) bool {
 		if !slices.Contains(b.times.calendars, c) {
 			b.times.calendars = append(b.times.calendars, c)
 		}
+		b.shorten(n)
 		return true
 	}
 	test, ok := n.(*ast.Operator)
@@ -140,17 +141,19 @@ var units = func() map[string]Grain {
 	return units
 }()
 
-func (b *block) calendar(n ast.Node) (c calendar, ok bool) {
-	var subject ast.Node
-	switch n := n.(type) {
-	case *ast.Cast:
-		if n.To == "date" {
-			subject, c.unit = n.Operand, Day
-		}
-	case *ast.Call:
-		subject, c.unit = calendarCall(n)
+// calendarOf gives what an expression takes a unit of time from. The unit is empty for other expressions.
+func calendarOf(n ast.Node) (subject ast.Node, unit Grain) {
+	if cast, ok := n.(*ast.Cast); ok && cast.To == "date" {
+		return cast.Operand, Day
+	} else if call, ok := n.(*ast.Call); ok {
+		return calendarCall(call)
 	}
-	if c.unit == "" {
+	return nil, ""
+}
+
+func (b *block) calendar(n ast.Node) (c calendar, ok bool) {
+	subject, unit := calendarOf(n)
+	if c.unit = unit; unit == "" {
 		return c, false
 	}
 	c.zone, ok = b.clock(subject)
@@ -160,7 +163,6 @@ func (b *block) calendar(n ast.Node) (c calendar, ok bool) {
 	return c, ok
 }
 
-// calendarCall gives the argument that a function takes a unit of time from. The unit is empty for other functions.
 func calendarCall(call *ast.Call) (subject ast.Node, unit Grain) {
 	if !call.Plain() || len(call.Arguments) == 0 || len(call.Arguments) > 2 {
 		return nil, ""

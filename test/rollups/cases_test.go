@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tarn/internal/engine"
 	"tarn/internal/lake"
 	"tarn/internal/query"
 	"tarn/internal/rollup"
@@ -33,6 +34,13 @@ func TestWhatIsServed(t *testing.T) {
 		"SELECT sum(1.5), avg(2), sum(NULL), count(NULL), min('x'), sum(tier * 0.25), sum(huge), sum(huge * 0.5) FROM events",
 		"WITH events AS (SELECT app, count(*) AS n FROM events GROUP BY 1) SELECT count(*), sum(n) FROM events",
 		"SELECT count(*) FROM events; -- the end",
+		"WITH w AS (SELECT * FROM events WHERE won) SELECT country, sum(price) FROM w GROUP BY 1 ORDER BY 1",
+		"WITH a AS (FROM events WHERE won), b AS (SELECT tier, price FROM a WHERE tier > 0), c AS (SELECT sum(b.price) FROM b) FROM c",
+		"SELECT d, sum(spend), count(*) FROM (SELECT ts::DATE AS d, price AS spend FROM events WHERE country = 'US') GROUP BY 1 ORDER BY 1",
+		"SELECT price, sum(tier), count(*) FROM (SELECT tier AS price, price AS tier FROM events) GROUP BY 1 ORDER BY 1",
+		"SELECT count(*), sum(t) FROM (SELECT tier AS t FROM events WHERE t > 0)",
+		"SELECT s.c FROM (SELECT lower(country) AS c FROM events) s GROUP BY ALL ORDER BY 1",
+		"SELECT count(*), count(one) FROM rates LEFT JOIN (SELECT country, 1 AS one FROM events WHERE won) USING (country)",
 	} {
 		require.NotNil(t, w.compare(sqlOnly(text), !strings.Contains(text, ";")).Stats.Rollup, text)
 	}
@@ -56,6 +64,14 @@ func TestWhatIsServed(t *testing.T) {
 		"SELECT (SELECT sum(r.rate) FROM events LIMIT 1) FROM rates r":                 "subquery",
 		"SELECT second(ts), count(*) FROM events GROUP BY 1 ORDER BY 1":                "more finely",
 		"SELECT hour(ts), count(*) FROM events GROUP BY 1 ORDER BY 1":                  "needs the grain hour",
+		"SELECT count(*) FROM (SELECT price AS p FROM events WHERE p > 0.5)":           "it lacks price",
+		"SELECT count(*) FROM (SELECT price AS p FROM events) WHERE p > 0.5":           "it lacks price",
+		"SELECT count(*) FROM (FROM events LIMIT 5)":                                   "single rows",
+		"SELECT sum(n) FROM (SELECT count(*) OVER () AS n FROM events)":                "single rows",
+		"WITH w AS (FROM events) SELECT count(*), (SELECT max(note) FROM w) FROM w":    "single rows",
+		"SELECT sum(price_1) FROM (SELECT price, units AS price FROM events)":          "two columns",
+		"SELECT sum(unnamed_subquery.price) FROM (FROM events)":                        "made up",
+		"SELECT count(DISTINCT s) FROM (SELECT price FROM events) s":                   "no column",
 		"SELECT count(*), 'tarn:table:0' FROM events":                                  "tarn:",
 	} {
 		a := w.compare(query.Request{SQL: text, Explain: true}, false)
@@ -107,6 +123,32 @@ func TestZonesNeedNoScan(t *testing.T) {
 			w.dropAll()
 		}
 	}
+}
+
+func TestAScanInUTCAsksNoZone(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	var keys []string
+	for unit := range strings.FieldsSeq("minute hour day week month quarter year") {
+		keys = append(keys, "date_trunc('"+unit+"', ts)")
+	}
+	for part := range strings.FieldsSeq(`minute hour month monthname last_day quarter year decade century millennium
+		day dayofmonth dayofweek isodow weekday dayname dayofyear week weekofyear yearweek isoyear`) {
+		keys = append(keys, part+"(ts)")
+	}
+	keys = append(keys, "ts::DATE", "extract(doy FROM ts)", "extract(dow FROM ts)", "strftime(ts, '%Y %y %m %b %B %d %a %A %j %w %u %U %W %V %G %x %H %I %p %M')")
+	// Such as the days around a new year, whose weeks belong to another.
+	w.commit("events", &lake.Change{Add: w.write("events", w.events().Def, `SELECT make_timestamptz(y, 1, 1, 0, 0, 0) + to_hours(h) - INTERVAL 1 MICROSECOND,
+		'', '', 0, true, 0, 0, 0, 0, '' FROM unnest([1500, 1970, 2000, 2021]) a(y), unnest([0, 1]) b(h)`)})
+	list := strings.Join(keys, ", ")
+	request := sqlOnly("SELECT " + list + ", median(units) FROM events WHERE ts::DATE <> '2018-11-02' GROUP BY " + list + " ORDER BY 1")
+	w.compare(request, false)
+	_, err := query.Use(t.Context(), w.lake, w.engine, request, func(s *engine.Session, text string) error {
+		require.Equal(t, 2*len(keys)+1, strings.Count(text, "make_timestamp("))
+		return s.Exec(t.Context(), text)
+	})
+	require.NoError(t, err)
+	require.Equal(t, w.types(query.Request{SQL: request.SQL, NoRollups: true}), w.types(request))
 }
 
 func TestTheCheapestIsTaken(t *testing.T) {

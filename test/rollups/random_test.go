@@ -130,10 +130,27 @@ func ordinals(count int) string {
 	return strings.Join(list, ", ")
 }
 
+// layered aggregates what CTEs and subqueries pass on.
+func (d dice) layered() string {
+	layer := func(from string) string {
+		items := d.of("*", "*, @tier + 1 AS next", "ts, app, upper(@country) AS country, tier, won, price, ratio, units, huge, note",
+			"ts, app, country, tier, won, ratio AS huge, price AS ratio, price, units, note")
+		if d.added && items[0] != '*' {
+			items += ", added"
+		}
+		return strings.ReplaceAll("SELECT "+items+" FROM "+from+" i"+d.of("", " WHERE "+d.test(), " WHERE "+d.test()), "@", "i.")
+	}
+	with := "WITH picked AS (" + layer(d.of("events", "events", "("+layer("events")+")")) + ") "
+	text, keys := d.grouped(d.of("picked e", "picked e", "("+layer("picked")+") e", "rates r LEFT JOIN picked e ON e.country = r.country"), nil, nil)
+	return with + strings.ReplaceAll(text, "@", "e.") + " ORDER BY " + ordinals(keys)
+}
+
 func (d dice) sql() string {
 	qualified := func(text, qualifier string) string { return strings.ReplaceAll(text, "@", qualifier) }
 	text, keys := d.grouped("events", nil, nil)
-	switch d.IntN(14) {
+	switch d.IntN(17) {
+	case 14, 15, 16:
+		return d.layered()
 	case 0, 1, 2:
 		from := d.of("events e JOIN rates r ON e.country = r.country", "events e LEFT JOIN rates r USING (country)", "events e, rates r",
 			"rates r LEFT JOIN events e ON e.country = r.country AND "+d.test(), "events e FULL JOIN rates r ON r.country = e.country")

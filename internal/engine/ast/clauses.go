@@ -31,6 +31,9 @@ func (s *Select) GroupKeys() []Node { return below(s.fields["group_expressions"]
 // GroupsByAll is true for GROUP BY ALL.
 func (s *Select) GroupsByAll() bool { return s.fields.text("aggregate_handling") == "FORCE_AGGREGATES" }
 
+// Grouped is true for any GROUP BY, even that of no keys.
+func (s *Select) Grouped() bool { return s.GroupsByAll() || len(s.fields.list("group_sets")) > 0 }
+
 // Afterwards are the expressions of HAVING, QUALIFY, DISTINCT ON, ORDER BY and LIMIT.
 func (s *Select) Afterwards() []Node {
 	return below([]any{s.fields["having"], s.fields["qualify"], s.fields["modifiers"]})
@@ -71,6 +74,8 @@ type Edits struct {
 	Names map[Node]string
 	// Aliases gives nodes other aliases.
 	Aliases map[Node]string
+	// Appended gives a SELECT one more item: the column of that name.
+	Appended map[Node]string
 }
 
 // Apply returns the changed copy, which is good only for Encode.
@@ -79,7 +84,7 @@ func (e Edits) Apply(n Node) Node {
 	var fields object
 	name, renamed := e.Names[n]
 	if renamed && info.Category == Expression {
-		fields = object{"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": info.Alias, "column_names": []string{name}}
+		fields = columnFields(name, info.Alias)
 	} else if fields = e.copied(map[string]any(info.fields)).(map[string]any); renamed {
 		fields["catalog_name"], fields["schema_name"], fields["table_name"] = "", "", name
 		fields["qualified_name"] = object{"path": []string{name}}
@@ -87,7 +92,14 @@ func (e Edits) Apply(n Node) Node {
 	if alias, ok := e.Aliases[n]; ok {
 		fields["alias"] = alias
 	}
+	if name, ok := e.Appended[n]; ok {
+		fields["select_list"] = append(fields.list("select_list"), columnFields(name, ""))
+	}
 	return &Other{Common{Category: info.Category, fields: fields}}
+}
+
+func columnFields(name, alias string) object {
+	return object{"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": alias, "column_names": []string{name}}
 }
 
 func (e Edits) copied(value any) any {
