@@ -61,6 +61,7 @@ func (a *App) Delete(ctx context.Context, d Deletion) (Deleted, error) {
 		slog.Warn("the sketches are behind, so audiences will scan until the next load", "error", err)
 	}
 	a.refreshRollups(ctx, t.Name)
+	a.forgetResults()
 	return Deleted{Table: t.Name, Deleted: result.Rows, Rows: t.Rows()}, nil
 }
 

@@ -72,6 +72,7 @@ func (a *App) retain(ctx context.Context, table string, now time.Time) (layout.E
 	dropped, err := layout.Retain(ctx, a.lake, a.engine, table, now)
 	if dropped.Due() {
 		a.refreshDerived(ctx, table)
+		a.forgetResults()
 	}
 	return dropped, err
 }

@@ -119,6 +119,8 @@ func (a *App) Undo(ctx context.Context, name string, load lake.Snapshot) (TableS
 		slog.Warn("the load is undone, but its rejects or sketches remain", "error", err)
 	}
 	a.attributeOrWarn(ctx, t.Name)
+	a.refreshRollups(ctx, t.Name)
+	a.forgetResults()
 	return summarize(t), nil
 }
 
@@ -152,4 +154,11 @@ func (a *App) Drop(ctx context.Context, doomed []TableSummary) error {
 		}
 	}
 	return query.ForgetResults(a.lake)
+}
+
+// forgetResults follows the removal of rows. No query would reuse a result that holds them, but it would stay on disk.
+func (a *App) forgetResults() {
+	if err := query.ForgetResults(a.lake); err != nil {
+		slog.Warn("earlier results may hold the removed rows for two more days", "error", err)
+	}
 }

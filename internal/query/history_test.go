@@ -47,6 +47,7 @@ func TestShapesHoldNoValuesAndStillRun(t *testing.T) {
 		`SELECT sum(CASE WHEN n > 777 THEN 1 ELSE 0 END)::DECIMAL(18, 2) AS "é$1" FROM events`:                          `SELECT sum(CASE WHEN n > $1 THEN 1 ELSE 0 END)::DECIMAL(18, 2) AS "é$1" FROM events`,
 		`FROM events WHERE timestamp BETWEEN DATE '1777-01-01' AND now() - INTERVAL '777 days' + INTERVAL 777 HOUR`:     `FROM events WHERE timestamp BETWEEN DATE $1 AND now() - INTERVAL $2 + INTERVAL $3 HOUR`,
 		`SELECT 'secret'::ENUM('secret') FROM events, (VALUES ('secret', 777)) USING SAMPLE 777`:                        `SELECT $1::ENUM($2) FROM events, (VALUES ($3, $4)) USING SAMPLE $5`,
+		`SELECT time_bucket(INTERVAL 5 MINUTE, timestamp), time_bucket(to_days(len('secret')), timestamp) FROM events`:  `SELECT time_bucket(INTERVAL 5 MINUTE, timestamp), time_bucket(to_days(len($1)), timestamp) FROM events`,
 		`PIVOT events ON page IN (secret) USING sum(n)`:                                                                 ``,
 	} {
 		_, err := f.lake.DB().ExecContext(t.Context(), "DELETE FROM tarn_queries")

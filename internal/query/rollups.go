@@ -33,7 +33,7 @@ func (p *plan) forRollups(ctx context.Context, s *engine.Session) (*rollup.Query
 	constants := &evaluator{session: s, plan: p, failed: map[ast.Node]bool{}}
 	q := &rollup.Query{
 		Text: p.text, Root: p.parsed.Root, Zone: p.request.Timezone, Explain: p.request.Explain, WithApp: p.scope.app() != "",
-		Sources: map[*ast.Table]rollup.Source{}, CTEs: soleCTEs(p.parsed.Root),
+		Sources: map[*ast.Table]rollup.Source{}, CTEs: p.soleReadings(),
 		Instants: func(column schema.Column, expressions []ast.Node) (instants []int64) {
 			for _, b := range constants.bounds(ctx, operand{column: column, sqlType: column.Type.SQL()}, expressions) {
 				exact, ok := b.(point)
@@ -55,6 +55,17 @@ func (p *plan) forRollups(ctx context.Context, s *engine.Session) (*rollup.Query
 		}
 	}
 	return q, constants
+}
+
+// soleReadings finds the one place where a CTE is read. A table or a file may have a CTE's name.
+func (p *plan) soleReadings() map[*ast.Table]*ast.Select {
+	ctes, readings := soleCTEs(p.parsed.Root), map[*ast.Table]*ast.Select{}
+	for n := range ast.All(p.parsed.Root) {
+		if t, ok := n.(*ast.Table); ok && p.tables[t] == nil && t.Schema == "" && !isPath(t.Name) {
+			readings[t] = ctes[ast.Fold(t.Name)]
+		}
+	}
+	return readings
 }
 
 // rollupError is a failure that a scan may not have.

@@ -122,7 +122,7 @@ func isInterval(n ast.Node) bool {
 	case *ast.Cast:
 		return isInterval(n.Operand)
 	case *ast.Call:
-		return len(n.Arguments) == 1 && isInterval(n.Arguments[0])
+		return (n.Name == "trunc" || strings.HasPrefix(n.Name, "to_")) && len(n.Arguments) == 1 && isInterval(n.Arguments[0])
 	}
 	_, constant := n.(*ast.Constant)
 	return constant

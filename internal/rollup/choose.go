@@ -23,8 +23,8 @@ type Query struct {
 	// Zone is that of its session.
 	Zone    string
 	Sources map[*ast.Table]Source
-	// CTEs are those that are read in one place, by name.
-	CTEs map[string]*ast.Select
+	// CTEs are those that are read in one place, by that place.
+	CTEs map[*ast.Table]*ast.Select
 	// Instants are the microseconds that some constants stand for beside a time column, or nil if that is not known.
 	Instants func(column schema.Column, constants []ast.Node) []int64
 	// Explain asks for a verdict on every rollup.

@@ -18,10 +18,9 @@ type layer struct {
 func (q *Query) beneath(from ast.Node) (*ast.Table, []layer) {
 	inner := ast.SelectIn(from)
 	if table, ok := from.(*ast.Table); ok {
-		if _, ofLake := q.Sources[table]; ofLake || table.Schema != "" || table.Renamed {
+		if inner = q.CTEs[table]; inner == nil || table.Renamed {
 			return table, nil
 		}
-		inner = q.CTEs[ast.Fold(table.Name)]
 	}
 	if inner == nil || !keepsRows(inner) {
 		return nil, nil
