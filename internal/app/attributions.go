@@ -35,6 +35,11 @@ func (a *App) attribute(ctx context.Context, tables ...string) (outcomes []attri
 	if err != nil {
 		notes = append(notes, "attributed columns are behind until this is mended: "+err.Error())
 	}
+	for _, outcome := range outcomes {
+		if outcome.Amended > 0 {
+			a.refreshRollups(ctx, outcome.To)
+		}
+	}
 	return outcomes, notes
 }
 

@@ -33,7 +33,8 @@ func New(l *lake.Lake, eng *engine.Engine) *Runner { return &Runner{lake: l, eng
 // Outcome is what one run of an attribution did.
 type Outcome struct {
 	Name string `json:"name"`
-	// Amended counts the rows of its to that it changed.
+	To   string `json:"-"`
+	// Amended counts the rows of To that it changed.
 	Amended int64 `json:"amended"`
 	// Waiting names the table or column that it lacks.
 	Waiting string `json:"waiting,omitempty"`
@@ -108,7 +109,7 @@ func inputs(a schema.Attribution, from, to *lake.Table) string {
 }
 
 func (r *Runner) run(ctx context.Context, a schema.Attribution) (Outcome, error) {
-	outcome := Outcome{Name: a.Name}
+	outcome := Outcome{Name: a.Name, To: a.To}
 	if to, err := r.lake.Find(ctx, a.To); to == nil {
 		outcome.Waiting = "the table " + a.To
 		return outcome, err
