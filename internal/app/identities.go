@@ -50,7 +50,7 @@ func (n *Node) linkDuty() jobs.Duty {
 		},
 		Work: func(ctx context.Context, t *lake.Table, _ time.Time) error {
 			defer func(start time.Time) { took.Store(t.Name, time.Since(start)) }(time.Now())
-			_, err := identity.Apply(ctx, n.lake, n.engine, t.Name)
+			_, err := ingest.Link(ctx, n.lake, n.engine, t.Name)
 			return err
 		},
 	}
@@ -59,7 +59,7 @@ func (n *Node) linkDuty() jobs.Duty {
 // link does for a command what a server would do in time. It gives a note if that fails, and else none.
 func (a *App) link(ctx context.Context, table string) (notes []string) {
 	table = strings.ToLower(table)
-	changed, err := identity.Apply(ctx, a.lake, a.engine, table)
+	changed, err := ingest.Link(ctx, a.lake, a.engine, table)
 	if changed > 0 {
 		err = derive.RefreshSketches(ctx, a.lake, a.engine, table)
 	}

@@ -38,11 +38,17 @@ func (s *screens) pass(ctx context.Context, e decode.Event) (_ decode.Event, sho
 		s.line, readable = screen.Record(s.line[:0], e.Data)
 	}
 	if readable {
-		e.Data = s.line
-		return e, !screen.Suppressed(), nil
+		e.Data, shown = s.line, !screen.Suppressed()
+	} else {
+		var r privacy.Reject
+		r, shown = screen.Reject(privacy.Reject{Raw: e.Data, Reason: e.Reason, Final: true})
+		e.Data, e.Reason = r.Raw, r.Reason
 	}
-	r, shown := screen.Reject(privacy.Reject{Raw: e.Data, Reason: e.Reason, Final: true})
-	e.Data, e.Reason = r.Raw, r.Reason
+	var mentioned bool
+	if e.Data, mentioned = screen.Mentions().Blanked(e.Data); mentioned {
+		id, _ := screen.Mentions().Blanked([]byte(e.ID))
+		e.ID = string(id)
+	}
 	return e, shown, nil
 }
 

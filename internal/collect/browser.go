@@ -41,6 +41,7 @@ var (
 	noSignedID      = &refusal{fasthttp.StatusUnauthorized, "no signed id: send the token of /v1/id as the header " + tokenHeader + ", or its cookie from the same site"}
 	forgedID        = &refusal{fasthttp.StatusForbidden, "this server has not signed that id"}
 	foreignID       = &refusal{fasthttp.StatusForbidden, "a browser can opt out only its own id, so the body must be empty or name that one"}
+	tooManyOptOuts  = &refusal{fasthttp.StatusTooManyRequests, "too many browsers have opted out in this hour: try again later"}
 	listUnavailable = &refusal{fasthttp.StatusServiceUnavailable, "opt-outs cannot be read or stored now: try again"}
 )
 
@@ -138,7 +139,14 @@ func (c *Collector) serveOptOut(ctx *fasthttp.RequestCtx, _ route) *refusal {
 	if !namesOnly(body.data, ids) {
 		return foreignID
 	}
-	if err := b.OptOut(context.Background(), ids...); err != nil {
+	added := slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		listed, _ := b.OptedOut(context.Background(), id) // in doubt it is stored again
+		return listed
+	})
+	if len(added) > 0 && !c.optOuts.take(c.address(ctx), time.Now()) {
+		return tooManyOptOuts
+	}
+	if err := b.OptOut(context.Background(), added...); err != nil {
 		slog.Error("could not store an opt-out", "error", err)
 		return listUnavailable
 	}

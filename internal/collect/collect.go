@@ -55,6 +55,7 @@ type Collector struct {
 	stream   stream.Appender
 	keys     Keys
 	options  Options
+	optOuts  optOutQuota
 }
 
 // New returns a collector that appends to s.

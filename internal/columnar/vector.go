@@ -66,5 +66,27 @@ func (v *Vector) SetText(row int, value []byte) {
 	v.Codes = append(v.Codes, v.Texts.Add(value))
 }
 
+// EditTexts passes each value through edit, which reports whether it has changed it. That is taken to be rare.
+func (v *Vector) EditTexts(edit func([]byte) ([]byte, bool)) {
+	edited := map[int32][]byte{}
+	for code := range int32(v.Texts.Len()) {
+		if text, changed := edit(v.Texts.At(code)); changed {
+			edited[code] = text
+		}
+	}
+	if len(edited) == 0 {
+		return
+	}
+	old := v.Texts
+	v.Texts = Dictionary{Exact: old.Exact}
+	for i, code := range v.Codes {
+		text, changed := edited[code]
+		if !changed {
+			text = old.At(code)
+		}
+		v.Codes[i] = v.Texts.Add(text)
+	}
+}
+
 // count is how many rows have a value.
 func (v *Vector) count() int { return len(v.Numbers) + len(v.Codes) }

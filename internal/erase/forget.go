@@ -146,8 +146,7 @@ func (f *forgetting) suppress(ctx context.Context) error {
 	if err := f.store(ctx, f.request); err != nil {
 		return err
 	}
-	policy := f.Lake.Privacy()
-	return errors.Join(policy.Suppress(ctx, privacy.Forgotten, f.request.Users...), policy.Suppress(ctx, privacy.Linked, f.request.Linked...))
+	return f.Lake.Privacy().Forget(ctx, f.people)
 }
 
 // closeTheDoor waits for the loads that do not know the list yet. They may bring more links.
@@ -282,8 +281,12 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 			f.leave("the definition of " + t.Name + " has the id, in a rule or a column's name")
 		}
 	}
+	others, othersErr := f.Lake.DB().Defining(ctx, f.people.MentionedIn)
+	for _, name := range others {
+		f.leave("the definition of the " + name + " has the id")
+	}
 	if f.Lake.DB().Kind == state.PostgreSQL {
-		f.leave("PostgreSQL's own log and backups may hold messages that quoted the id")
+		f.leave("PostgreSQL's own log, backups and unvacuumed pages may hold messages that quoted the id")
 	}
 	r.Users, r.LinkedIDs = len(f.request.Users), len(f.request.Linked)
 	r.SourceFiles = append(r.SourceFiles, slices.Sorted(maps.Keys(f.sources))...)
@@ -292,5 +295,5 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 	}
 	r.Unreached = append(append(r.Unreached, slices.Sorted(maps.Keys(f.left))...),
 		"copies outside the lake: exports, backups, saved results, and what tails and webhooks have delivered")
-	return r, err
+	return r, errors.Join(err, othersErr)
 }

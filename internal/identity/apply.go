@@ -16,8 +16,11 @@ import (
 // Turn is held while a table's links are found and applied. Whoever removes links holds it too.
 func Turn(l *lake.Lake, table string) *lake.Turn { return l.Turn(table + ".links") }
 
+// Follow completes an edit of persons with what else must change in those rows.
+type Follow func(*lake.Table, *engine.Session, *amend.Edit) error
+
 // Apply finds a table's new links and gives its rows their persons. It returns how many rows it changed.
-func Apply(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) (changed int64, err error) {
+func Apply(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string, follow Follow) (changed int64, err error) {
 	defer l.Lease()()
 	if t, err := l.Find(ctx, table); !Linkable(t) {
 		return 0, err
@@ -28,7 +31,7 @@ func Apply(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) 
 		return 0, err
 	}
 	for {
-		changed, err = round(ctx, l, eng, table)
+		changed, err = round(ctx, l, eng, table, follow)
 		if !errors.Is(err, errRedefined) {
 			return changed, err
 		}
@@ -37,7 +40,7 @@ func Apply(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) 
 
 var errRedefined = errors.New("the table has been defined anew")
 
-func round(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) (int64, error) {
+func round(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string, follow Follow) (int64, error) {
 	started := time.Now()
 	t, err := l.Find(ctx, table)
 	if !Linkable(t) {
@@ -54,14 +57,16 @@ func round(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) 
 	if links == nil {
 		return 0, l.DB().SetLinked(ctx, t.Name, next)
 	}
-	result, err := amend.Commit(ctx, l, eng, t.Name, func(now *lake.Table, _ *engine.Session) (*amend.Edit, error) {
+	result, err := amend.Commit(ctx, l, eng, t.Name, func(now *lake.Table, s *engine.Session) (edit *amend.Edit, _ error) {
 		if !Linkable(now) || epoch(now, links) != next.Epoch {
 			return nil, errRedefined
 		}
 		if revision := links.Properties[revisionProperty]; revision != now.Properties[revisionProperty] {
-			return relink(l, now, links, revision), nil
+			edit = relink(l, now, links, revision)
+		} else if edit = link(l, now, links, done); edit == nil {
+			return nil, nil
 		}
-		return link(l, now, links, done), nil
+		return edit, follow(now, s, edit)
 	})
 	if err != nil {
 		return 0, fmt.Errorf("apply the links of %s: %w", t.Name, err)

@@ -17,7 +17,7 @@ import (
 )
 
 func (p *pipeline) link() int64 {
-	changed, err := identity.Apply(p.Context(), p.lake, p.engine, "events")
+	changed, err := ingest.Link(p.Context(), p.lake, p.engine, "events")
 	require.NoError(p, err)
 	return changed
 }

@@ -57,7 +57,10 @@ func (j *job) dropRepeats(ctx context.Context, t *lake.Table, inputs []*input, f
 		s.earlier = engine.Ident(def.Roles.Time)
 	}
 	content := contentColumns(def)
-	if identity.Linkable(t) { // a link may have changed the person of a row without a user id
+	if identity.Linkable(t) { // a link may have changed the person of a row without a user id, and what is derived from it
+		for _, d := range def.Declared.Derive {
+			content = slices.DeleteFunc(content, func(column string) bool { return column == engine.Ident(d.Column) })
+		}
 		if at := slices.Index(content, engine.Ident(schema.PersonIDColumn)); at >= 0 {
 			content[at] = identity.SentPerson
 		}

@@ -152,7 +152,12 @@ func dotted(path []string) string {
 // query selects, for the file's rows that meet a condition, a list of what the rules so far give.
 func (r *rules) query(list string, files []*lake.File, where string) string {
 	rows := r.lake.Draft(r.table, r.def, files).Relation(files, lake.RelationOptions{Columns: r.inputs, Positions: true})
-	rows = fmt.Sprintf("SELECT %s, NULL::VARCHAR AS %s, %s FROM (SELECT * FROM (%s) WHERE %s)", positionColumn, reasonColumn, r.scope.list(), rows, where)
+	return r.over(list, fmt.Sprintf("SELECT * FROM (%s) WHERE %s", rows, where))
+}
+
+// over is query for any rows that have their addresses and the inputs.
+func (r *rules) over(list, rows string) string {
+	rows = fmt.Sprintf("SELECT %s, %s, NULL::VARCHAR AS %s, %s FROM (%s)", fileColumn, positionColumn, reasonColumn, r.scope.list(), rows)
 	for _, step := range r.steps {
 		rows = step("(" + rows + ") " + engine.Ident(r.table))
 	}

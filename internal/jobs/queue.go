@@ -76,7 +76,7 @@ func (s *Scheduler) startQueue(ctx context.Context, node state.Node, runner *flo
 		if err != nil && ctx.Err() == nil {
 			slog.Warn("upkeep failed, and will be tried again", "job", job.Args.Duty, "table", job.Args.Table, "error", err)
 		}
-		return err
+		return nil // an error may quote values, and an erasure reaches only the copy that work has stored
 	}))
 	river.AddWorker(workers, river.WorkFunc(func(ctx context.Context, job *river.Job[claimed]) error {
 		runner.Work(ctx, job.Args.Token)

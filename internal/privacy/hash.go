@@ -23,11 +23,13 @@ type sipKey [2]uint64
 
 func (k sipKey) sum(text []byte) uint64 { return siphash.Hash(k[0], k[1], text) }
 
-type hashKeys struct{ digest, tag, list sipKey }
+type hashKeys struct{ digest, tag, list, spelling, opening sipKey }
 
 func (p *Policy) hashKeys(ctx context.Context) (*hashKeys, error) {
 	keys := &hashKeys{}
-	for purpose, key := range map[string]*sipKey{"pseudonyms": &keys.digest, "pseudonym tags": &keys.tag, "suppression list": &keys.list} {
+	for purpose, key := range map[string]*sipKey{
+		"pseudonyms": &keys.digest, "pseudonym tags": &keys.tag, "suppression list": &keys.list, "mentions": &keys.spelling, "starts of mentions": &keys.opening,
+	} {
 		derived, err := p.Key(ctx, purpose)
 		if err != nil {
 			return nil, err

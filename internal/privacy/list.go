@@ -23,6 +23,7 @@ const maxRecent = 4096
 type List struct {
 	keys         *hashKeys
 	base, recent map[int64]Standing
+	mentions     *Mentions // of those who are forgotten
 	version      int64
 }
 
@@ -35,7 +36,7 @@ func (l *List) Version() int64 { return l.version }
 // Has reports whether an id, or the id that a pseudonym stands for, is suppressed.
 func (l *List) Has(id string) bool { return l.Standing([]byte(id)) != Unlisted }
 
-// Standing says why. It takes less time than remembering the answer for each id would.
+// Standing says why.
 func (l *List) Standing(id []byte) Standing {
 	if l.Empty() {
 		return Unlisted
@@ -57,7 +58,7 @@ func (l *List) Count() map[Standing]int {
 }
 
 func (l *List) with(keys *hashKeys, changes map[int64]Standing, version int64) *List {
-	next := &List{keys: keys, base: l.base, recent: merged(l.recent, changes), version: version}
+	next := &List{keys: keys, base: l.base, recent: merged(l.recent, changes), mentions: l.mentions, version: version}
 	if len(next.recent) > maxRecent {
 		next.base, next.recent = merged(l.base, next.recent), nil
 	}

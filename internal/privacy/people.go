@@ -1,9 +1,10 @@
 package privacy
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strconv"
@@ -11,10 +12,8 @@ import (
 	"unicode"
 
 	"tarn/internal/schema"
+	"tarn/internal/state"
 )
-
-// Blank stands where other people's data named someone who is forgotten.
-const Blank = "[forgotten]"
 
 const (
 	distinctiveBytes = 8
@@ -38,12 +37,12 @@ func isRandom(id string) bool {
 type People struct {
 	// IDs are all their ids, and the pseudonyms of those.
 	IDs []string
+	*Mentions
 
-	list         *List
-	exact, vague map[string]bool
-	// byStart has the spellings of the distinctive ids, and pairs their first two bytes, which rule most places out.
-	byStart map[[distinctiveBytes]byte][]string
-	pairs   [256][256]bool
+	users, linked []string
+	list          *List
+	exact, vague  map[string]bool
+	spellings     []state.Mention
 }
 
 // People prepares the search for some users, and the anonymous ids that are linked to them.
@@ -53,8 +52,9 @@ func (p *Policy) People(ctx context.Context, users, linked []string) (*People, e
 		return nil, err
 	}
 	people := &People{
-		list:    (&List{}).with(keys, merged(keys.entries(Linked, linked), keys.entries(Forgotten, users)), 0),
-		byStart: map[[distinctiveBytes]byte][]string{}, exact: map[string]bool{}, vague: map[string]bool{},
+		users: users, linked: linked,
+		list:  (&List{}).with(keys, merged(keys.entries(Linked, linked), keys.entries(Forgotten, users)), 0),
+		exact: map[string]bool{}, vague: map[string]bool{},
 	}
 	var mentions []string
 	for i, id := range slices.Concat(users, linked) {
@@ -70,10 +70,19 @@ func (p *Policy) People(ctx context.Context, users, linked []string) (*People, e
 		}
 	}
 	for _, mention := range slices.Compact(slices.Sorted(slices.Values(mentions))) {
-		start := [distinctiveBytes]byte([]byte(mention))
-		people.byStart[start], people.pairs[start[0]][start[1]] = append(people.byStart[start], mention), true
+		people.spellings = append(people.spellings, keys.mention([]byte(mention)))
 	}
+	people.Mentions = newMentions(keys, people.spellings)
 	return people, nil
+}
+
+// Forget puts people on the list for good, and has later mentions of them blanked.
+func (p *Policy) Forget(ctx context.Context, people *People) error {
+	// These come first, since a reader looks for them when it sees the new standings.
+	if err := p.db.AddMentions(ctx, people.spellings); err != nil {
+		return fmt.Errorf("change the suppression list: %w", err)
+	}
+	return errors.Join(p.Suppress(ctx, Forgotten, people.users...), p.Suppress(ctx, Linked, people.linked...))
 }
 
 // Screen suppresses these people alone, in a table with this user role or none.
@@ -86,52 +95,3 @@ func (p *People) Has(id []byte) bool { return p.exact[string(id)] }
 
 // IsVague reports whether a text is a user's id that is not distinctive.
 func (p *People) IsVague(text []byte) bool { return p.vague[string(text)] }
-
-// MentionedIn reports whether a text holds one of their distinctive ids.
-func (p *People) MentionedIn(text []byte) bool {
-	_, mentioned := p.Blanked(text)
-	return mentioned
-}
-
-// Blanked puts Blank for each mention in a text, and reports whether there was any. If not, it returns the text itself.
-func (p *People) Blanked(text []byte) ([]byte, bool) {
-	var out []byte
-	copied := 0
-	for at := 0; at+distinctiveBytes <= len(text); at++ {
-		if !p.pairs[text[at]][text[at+1]] || at < copied || !startsWord(text, at) {
-			continue
-		}
-		for _, mention := range slices.Backward(p.byStart[[distinctiveBytes]byte(text[at:])]) {
-			if bytes.HasPrefix(text[at:], []byte(mention)) && standsAlone(text, at, at+len(mention), isRandom(mention)) {
-				out, copied = append(append(out, text[copied:at]...), Blank...), at+len(mention)
-				break
-			}
-		}
-	}
-	if out == nil {
-		return text, false
-	}
-	return append(out, text[copied:]...), true
-}
-
-func inWord(text []byte, at int) bool {
-	if at < 0 || at >= len(text) {
-		return false
-	}
-	c := text[at]
-	return c-'0' < 10 || c|0x20-'a' < 26
-}
-
-// startsWord lets a word follow an escape, such as %3D or \n, but not start inside one.
-func startsWord(text []byte, at int) bool {
-	if at >= 2 && text[at-1] == '\\' && text[at-2] != '\\' {
-		return false
-	}
-	return !inWord(text, at-1) || at >= 3 && text[at-3] == '%' || at >= 2 && text[at-2] == '\\' && text[at-1] != 'u'
-}
-
-// standsAlone tells user-1234 from the start of user-12345 or user-1234-b, who are others.
-func standsAlone(text []byte, start, end int, random bool) bool {
-	joins := func(at, beyond int) bool { return inWord(text, beyond) && strings.IndexByte("-_.+", text[at]) >= 0 }
-	return !inWord(text, end) && (random || !joins(start-1, start-2) && !joins(end, end+1))
-}

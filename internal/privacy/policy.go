@@ -72,7 +72,15 @@ func (p *Policy) listWithin(ctx context.Context, age time.Duration) (*List, erro
 		if err != nil {
 			return nil, err
 		}
-		p.list = p.list.with(keys, changes, version)
+		next := p.list.with(keys, changes, version)
+		if slices.Max(slices.Collect(maps.Values(changes))) >= Linked {
+			all, err := p.db.Mentions(ctx)
+			if err != nil {
+				return nil, fmt.Errorf("read the suppression list: %w", err)
+			}
+			next.mentions = newMentions(keys, all)
+		}
+		p.list = next
 	}
 	p.read = began
 	return p.list, nil

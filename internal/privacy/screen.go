@@ -80,6 +80,14 @@ func (s *Screen) Fork() *Screen {
 	return &Screen{Rules: s.Rules, list: s.list, keys: s.keys, persons: s.persons, strays: s.strays, root: &Field{inside: true}}
 }
 
+// Mentions are those of the people who are forgotten, or nil. Whoever stores or shows text blanks them.
+func (s *Screen) Mentions() *Mentions {
+	if s == nil {
+		return nil
+	}
+	return s.list.mentions
+}
+
 // Strays counts the values that truncate_ip has dropped for being no address, in this screen and its forks.
 func (s *Screen) Strays() int64 { return s.strays.Load() }
 

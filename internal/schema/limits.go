@@ -53,6 +53,10 @@ const (
 	RecentDays = 7
 	// RetryWindow is how long a message's id is remembered. SDKs give up sooner.
 	RetryWindow = 7 * 24 * time.Hour
+	// MaxHourlyOptOuts is how many browsers a collector adds to the suppression list in an hour, and
+	// MaxHourlyNetworkOptOuts how many of one network. Anyone can ask for ids, and the list is kept in memory.
+	MaxHourlyOptOuts        = 20_000
+	MaxHourlyNetworkOptOuts = 200
 	// MaxOpenRequests bounds the requests that wait for the stream. More get 429, so a slow stream cannot fill memory.
 	MaxOpenRequests = 5000
 	// MaxOpenBytes bounds their bodies together. The stream holds up to two more copies while it commits.

@@ -64,6 +64,44 @@ func (db *DB) SuppressedSince(ctx context.Context, since int64, visit func(hash,
 	return max(newest, since), rows.Err()
 }
 
+// Mention is one spelling of a forgotten id: keyed hashes of it and of its first bytes, and its length.
+type Mention struct {
+	Hash, Start int64
+	Bytes       int
+}
+
+// AddMentions stores those that are new.
+func (db *DB) AddMentions(ctx context.Context, all []Mention) error {
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }()
+	for _, m := range all {
+		if _, err := tx.ExecContext(ctx, `INSERT INTO tarn_mentions VALUES (?, ?, ?) ON CONFLICT DO NOTHING`, m.Hash, m.Start, m.Bytes); err != nil {
+			return err
+		}
+	}
+	return tx.Commit()
+}
+
+// Mentions lists them all.
+func (db *DB) Mentions(ctx context.Context) (all []Mention, err error) {
+	rows, err := db.QueryContext(ctx, `SELECT hash, start_hash, bytes FROM tarn_mentions`)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, rows.Close()) }()
+	for rows.Next() {
+		var m Mention
+		if err := rows.Scan(&m.Hash, &m.Start, &m.Bytes); err != nil {
+			return nil, err
+		}
+		all = append(all, m)
+	}
+	return all, rows.Err()
+}
+
 // Forgetting has the requests to forget people that are not finished, encrypted, by their ids.
 func (db *DB) Forgetting(ctx context.Context) (sealed map[string]string, err error) {
 	rows, err := db.QueryContext(ctx, `SELECT id, sealed FROM tarn_forgetting`)

@@ -10,6 +10,7 @@ import (
 // quoting are the columns whose text may quote a table's values.
 var quoting = [][2]string{
 	{"tarn_audiences", "definition"}, {"tarn_sources", "last_poll"}, {"tarn_runs", "log"}, {"tarn_runs", "error"}, {"tarn_duties", "error"},
+	{"tarn_sources", "passed_over"}, {"tarn_servers", "report"},
 }
 
 // Scrub passes each text that may quote a table's values through edit, and counts those that it changes.
@@ -26,7 +27,35 @@ func (db *DB) Scrub(ctx context.Context, edit func([]byte) ([]byte, bool)) (chan
 		}
 		changed += int64(len(edits))
 	}
-	return changed, nil
+	// A logged query has no literals, but an alias may be a value. It holds offsets, so it cannot be edited.
+	shapes, err := db.edits(ctx, `SELECT shape FROM tarn_queries`, edit)
+	for shape := range shapes {
+		if _, err := db.ExecContext(ctx, `DELETE FROM tarn_queries WHERE shape = ?`, shape); err != nil {
+			return 0, err
+		}
+	}
+	return changed + int64(len(shapes)), err
+}
+
+// Defining names the jobs, sources and attributions whose definitions pass a test, as "job daily".
+func (db *DB) Defining(ctx context.Context, test func([]byte) bool) (names []string, err error) {
+	rows, err := db.QueryContext(ctx, `SELECT 'job ' || name, record FROM tarn_jobs UNION ALL SELECT 'source ' || name, definition FROM tarn_sources
+		UNION ALL SELECT 'attribution ' || name, definition FROM tarn_attributions`)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, rows.Close()) }()
+	for rows.Next() {
+		var name string
+		var definition []byte
+		if err := rows.Scan(&name, &definition); err != nil {
+			return nil, err
+		}
+		if test(definition) {
+			names = append(names, name)
+		}
+	}
+	return names, rows.Err()
 }
 
 func (db *DB) edits(ctx context.Context, query string, edit func([]byte) ([]byte, bool)) (edits map[string]string, err error) {

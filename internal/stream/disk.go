@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"time"
 
 	"tarn/internal/storage"
 )
@@ -18,11 +19,13 @@ type Disk struct {
 	dir   string
 	// SegmentBytes is the size at which the writer begins a new file, and so the unit of trimming.
 	SegmentBytes int64
+	// SegmentAge ends a file sooner, so that a quiet stream does not keep what privacy rules leave out elsewhere.
+	SegmentAge time.Duration
 }
 
 // NewDisk returns the stream in a folder of store. The folder is made by the first writer.
 func NewDisk(store storage.Local, dir string) *Disk {
-	return &Disk{store: store, dir: dir, SegmentBytes: 64 << 20}
+	return &Disk{store: store, dir: dir, SegmentBytes: 64 << 20, SegmentAge: 10 * time.Minute}
 }
 
 // Partitions implements Source.

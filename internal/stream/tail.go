@@ -19,6 +19,7 @@ type tail struct {
 	file    storage.Writer // nil if the next commit needs a new segment
 	number  sequence       // the highest that a segment has had
 	end     sequence       // follows the newest durable record
+	began   time.Time      // of the segment
 	frames  []byte
 }
 
@@ -80,7 +81,7 @@ func (t *tail) roll() error {
 		// It has no records, and a failing disk must not pile such files up. If this fails, trimming takes it.
 		_ = t.disk.store.Remove(t.segment.name)
 	}
-	t.segment, t.file = s, file
+	t.segment, t.file, t.began = s, file, time.Now()
 	return t.seal()
 }
 
@@ -103,7 +104,7 @@ func (t *tail) seal() error {
 func (t *tail) commit(blocks []block) (err error) {
 	defer func() {
 		// Half of a segment's positions is more than one commit can use.
-		if err != nil || t.segment.size >= t.disk.SegmentBytes || t.next()-t.segment.first >= 1<<(indexBits-1) {
+		if err != nil || t.segment.size >= t.disk.SegmentBytes || time.Since(t.began) >= t.disk.SegmentAge || t.next()-t.segment.first >= 1<<(indexBits-1) {
 			_ = t.close() // all that counts is synced
 		}
 	}()

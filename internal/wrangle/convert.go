@@ -134,6 +134,7 @@ func (c *Converter) fill(rows []byte, sorted []sortedRow) {
 			c.Misfits[column]++
 		}
 	}
+	c.blankMentions()
 }
 
 // touch loads rows into the CPU's cache. Loads that do not depend on each other wait for memory side by side.

@@ -56,6 +56,16 @@ func (b *spoolBuffer) screenReject(r *rejection) bool {
 	return keep
 }
 
+// blankMentions leaves the batch as an erasure would. It comes this late to read most repeated values only once.
+func (c *Converter) blankMentions() {
+	mentions, def := c.layout.wrangler.options.Screen.Mentions(), c.layout.Def
+	for i := 0; mentions != nil && i < len(def.Columns); i++ {
+		if name := def.Columns[i].Name; name != def.Roles.User && name != schema.SourceColumn {
+			c.batch.Vectors[i].EditTexts(mentions.Blanked)
+		}
+	}
+}
+
 // Suppressed counts the records that were left out, since they are about somebody on the suppression list.
 func (o *Origin) Suppressed() int64 { return o.suppressed.Load() }
 

@@ -176,6 +176,9 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 
 	send("/v1/track", fmt.Sprintf(`{"event":"again","userId":%q}`, alice))
 	send("/v1/track", fmt.Sprintf(`{"event":"again","anonymousId":%q}`, browser))
+	send("/v1/track", fmt.Sprintf(`{"event":"tick","userId":"bob-00001","properties":{"to":[%q]}}`, alice))
+	sent++
+	s.await("", "SELECT count(*) FROM events WHERE properties_to::TEXT LIKE '%[forgotten]%'", "[[2]]")
 	s.eventually(func(c *assert.CollectT) {
 		_, metrics := s.call(s.read, "/metrics", "")
 		require.Contains(c, metrics, "tarn_archive_suppressed_total 2")
@@ -185,11 +188,15 @@ func TestForgetLeavesNoTrace(t *testing.T) {
 	s.tarn("replay", "--from", "2020-01-01", "--to", "2200-01-01")
 	require.Contains(t, s.lenient("load", "again", "orders.csv"), `"suppressed":14`)
 	require.Equal(t, `[["bob-00001"],["carol-0001"]]`, s.rows("SELECT DISTINCT customer_id FROM again ORDER BY 1"))
+	for _, name := range s.traces(needles...) {
+		require.Regexp(t, "^stream/", name) // what was sent since, until it is trimmed
+	}
 	s.start()
 	others()
 }
 
-func TestForgetResumesAfterAKill(t *testing.T) {
+// killedForget leaves an erasure of alice half done.
+func killedForget(t *testing.T) *site {
 	s := newSite(t, "").start()
 	s.expect(http.StatusOK, s.write, "/v1/identify", fmt.Sprintf(`{"anonymousId":%q,"userId":%q}`, browser, alice))
 	s.await("", "SELECT count(*) FROM events_identities", "[[1]]")
@@ -208,7 +215,18 @@ func TestForgetResumesAfterAKill(t *testing.T) {
 	left := s.traces(alice, browser)
 	s.requireTraces(left, "tables/visits/data/*")
 	require.NotContains(t, strings.Join(left, " "), "tarn.db")
+	return s
+}
 
+func TestAServerFinishesAKilledForget(t *testing.T) {
+	s := killedForget(t).start()
+	s.await("", "SELECT anonymous_id FROM visits", `[["other"]]`)
+	require.Zero(t, decode[erase.Report](t, s.tarn("forget")).Users, "it waits for the server, which leaves nothing to do")
+	require.Empty(t, s.traces(alice, browser, sketchHash(alice), sketchHash(browser)))
+}
+
+func TestForgetResumesAfterAKill(t *testing.T) {
+	s := killedForget(t)
 	require.Equal(t, 1, decode[erase.Report](t, s.tarn("forget")).LinkedIDs)
 	require.Empty(t, s.traces(alice, browser, sketchHash(alice), sketchHash(browser)))
 	require.Equal(t, `[["other"]]`, s.rows("SELECT anonymous_id FROM visits"))
