@@ -114,6 +114,22 @@ func TestANodeThatWasTakenForDeadCannotCommit(t *testing.T) {
 	require.Equal(t, "48 in 2", f.value("SELECT sum(n) || ' in ' || count(*) FROM sums"))
 }
 
+func TestANodeOnAnotherMachineIsDeadOnceSilent(t *testing.T) {
+	f := newFixture(t, "2024-01-02T00:00:00Z")
+	f.apply(`once: {interval: day, command: ["true"]}`)
+	remote := state.Node{ID: "remote", Host: "another machine", Cores: 1, Memory: 1 << 30, Commands: true, Seen: time.Now()}
+	require.NoError(t, f.Lake.DB().AddNode(t.Context(), remote))
+	require.Len(t, (&node{fixture: f, runner: flow.NewRunner(f.Env, remote)}).claim(), 1)
+	heir := f.join(1)
+	require.Empty(t, heir.work())
+
+	_, err := f.Lake.DB().SetSeen(t.Context(), remote.ID, time.Now().Add(-21*time.Second))
+	require.NoError(t, err)
+	f.pass(time.Second)
+	require.Equal(t, ran{"once": 1}, heir.work())
+	require.Equal(t, 2, f.status("once", "2024-01-01").Attempts)
+}
+
 const endless = `"SELECT sum(hash(range)) AS n FROM range(1000000000000)"`
 
 func TestATimeOutEndsAQuery(t *testing.T) {
