@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"tarn/internal/engine"
+	"tarn/internal/ingest"
 	"tarn/internal/lake"
 	"tarn/internal/schema"
 	"tarn/internal/wrangle"
@@ -47,6 +48,7 @@ type Stored struct {
 
 // Store runs a query and writes its rows as files of a table, which it defines or gives the columns that it lacks. No value
 // changes: a new column that would lose digits becomes text, and a value that does not fit an old one is an error.
+// But a fraction widens a long column, whose old rows the caller must pass to ingest.Widen.
 // Times without a zone are in the session's.
 func Store(ctx context.Context, l *lake.Lake, s *engine.Session, query string, r Result) (*Stored, error) {
 	if r.Stored != nil && r.Stored.Def.Declared.HasRules() {
@@ -150,6 +152,13 @@ func (st *Stored) define(ctx context.Context, columns map[string]column, r Resul
 			if c.ID == 0 || c.Type != schema.Unknown {
 				lastID++
 				c.ID = lastID
+			}
+		} else if own.natural() == schema.Double && ingest.MayWiden(r.Stored, *c) {
+			if _, found, err := own.misfit(ctx, c.Type); err != nil {
+				return err
+			} else if found {
+				lastID++
+				c.ID, c.Type, notes[name] = lastID, schema.Double, name+" is widened from long to double, in the old rows too"
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"tarn/internal/engine"
+	"tarn/internal/ingest"
 	"tarn/internal/jobs/calendar"
 	"tarn/internal/lake"
 	"tarn/internal/layout"
@@ -162,7 +163,7 @@ func (c *Claim) planReplace(ctx context.Context, before, t *lake.Table, stored *
 	if change.Def == nil && len(change.Add)+len(change.Remove) == 0 {
 		return nil, nil
 	}
-	return change, nil
+	return change, ingest.Widen(ctx, c.engine, t, change)
 }
 
 func allIn(f *lake.File, column schema.Column, span calendar.Interval) bool {
