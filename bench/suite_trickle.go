@@ -85,7 +85,7 @@ func (t *trickle) open() (err error) {
 }
 
 func (t *trickle) close() {
-	if err := errors.Join(t.upkeep.Close(), t.engine.Close(), t.opened.Close()); err != nil {
+	if err := errors.Join(t.engine.Close(), t.opened.Close()); err != nil {
 		log.Print(err)
 	}
 }

@@ -104,9 +104,6 @@ func (s *Scheduler) Step(ctx context.Context, now time.Time) error {
 	return s.reconcile(ctx, now, func(job target, _ *duty) error { return s.work(ctx, job, now) })
 }
 
-// Close does nothing: duties hold nothing between their runs.
-func (s *Scheduler) Close() error { return nil }
-
 // reconcile starts every target that is behind. Trouble with one does not keep it from the others.
 func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(target, *duty) error) error {
 	tables, err := s.lake.Tables(ctx)

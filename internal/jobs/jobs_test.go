@@ -42,7 +42,7 @@ func newFixture(t *testing.T) *fixture {
 	f.jobs = jobs.New(l, f.engine)
 	f.out, err = f.stream.Writer()
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, errors.Join(f.out.Close(), f.jobs.Close(), f.engine.Close(), l.Close())) })
+	t.Cleanup(func() { require.NoError(t, errors.Join(f.out.Close(), f.engine.Close(), l.Close())) })
 	return f
 }
 
