@@ -103,8 +103,8 @@ func (q *Query) blocks() []*block {
 	blocks, doubt := q.findBlocks(q.Root, false, nil), doubtOf(q.Root)
 	var layers []*ast.Select
 	for _, b := range blocks {
-		if doubt != "" {
-			b.doubt, b.shortcuts = doubt, nil
+		if b.doubt = cmp.Or(doubt, b.doubt); doubt != "" || matchesByText(q.Root) {
+			b.shortcuts = nil
 		}
 		for _, l := range b.layers {
 			layers = append(layers, l.Select)

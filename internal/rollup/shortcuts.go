@@ -32,3 +32,15 @@ func (b *block) shorten(n ast.Node) {
 		b.shortcuts = append(b.shortcuts, r)
 	}
 }
+
+// matchesByText reports whether a UNION is ordered by an expression, which must read as one of its outputs does.
+func matchesByText(root ast.Node) bool {
+	for n := range ast.All(root) {
+		if n.Info().Type == "SET_OPERATION_NODE" && slices.ContainsFunc(n.Info().Children, func(child ast.Node) bool {
+			return child.Info().Category == ast.Expression && hasChildren(child)
+		}) {
+			return true
+		}
+	}
+	return false
+}

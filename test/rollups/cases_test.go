@@ -34,6 +34,7 @@ func TestWhatIsServed(t *testing.T) {
 		"SELECT sum(1.5), avg(2), sum(NULL), count(NULL), min('x'), sum(tier * 0.25), sum(huge), sum(huge * 0.5) FROM events",
 		"WITH events AS (SELECT app, count(*) AS n FROM events GROUP BY 1) SELECT count(*), sum(n) FROM events",
 		"SELECT count(*) FROM events; -- the end",
+		"SELECT ts::DATE, count(*) FROM events GROUP BY 1 UNION ALL SELECT NULL, count(*) FROM events ORDER BY ts::DATE",
 		"SELECT count(*), (SELECT count(*) FROM (DESCRIBE WITH rates AS (FROM rates) SELECT 1)) FROM events",
 		"WITH w AS (SELECT * FROM events WHERE won) SELECT country, sum(price) FROM w GROUP BY 1 ORDER BY 1",
 		"WITH a AS (FROM events WHERE won), b AS (SELECT tier, price FROM a WHERE tier > 0), c AS (SELECT sum(b.price) FROM b) FROM c",
