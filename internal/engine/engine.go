@@ -24,6 +24,7 @@ type Engine struct {
 	scratchDir string
 	bounds     url.Values
 	confined   *Confinement
+	prepared   idlePrepared
 
 	mu     sync.Mutex
 	db     *sql.DB // nil until first use
@@ -50,6 +51,7 @@ func (e *Engine) Close() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.closed = true
+	e.prepared.close()
 	if e.db == nil {
 		return nil
 	}
@@ -68,25 +70,33 @@ func (e *Engine) Exec(ctx context.Context, statement Statement) error {
 
 // WithSession calls use with a connection of its own, in the given zone. Its temporary objects end with it.
 func (e *Engine) WithSession(ctx context.Context, timezone string, use func(*Session) error) error {
-	zone, err := schema.Zone(timezone)
+	s, err := e.connect(ctx, timezone)
 	if err != nil {
 		return err
+	}
+	defer s.conn.Close()
+	return use(s)
+}
+
+func (e *Engine) connect(ctx context.Context, timezone string) (*Session, error) {
+	zone, err := schema.Zone(timezone)
+	if err != nil {
+		return nil, err
 	}
 	db, err := e.start()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	conn, err := db.Conn(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer conn.Close()
-	s := &Session{conn: conn, zone: zone}
-	// Both would otherwise follow the machine's locale.
-	if err := s.Exec(ctx, "SET Calendar = 'gregorian'; SET TimeZone = "+Literal(cmp.Or(timezone, "UTC"))); err != nil {
-		return err
+	if zone.String() != "UTC" {
+		if _, err := conn.ExecContext(ctx, "SET SESSION TimeZone = "+Literal(timezone)); err != nil {
+			return nil, errors.Join(err, conn.Close())
+		}
 	}
-	return use(s)
+	return &Session{engine: e, conn: conn, zone: zone}, nil
 }
 
 func (e *Engine) start() (*sql.DB, error) {
@@ -110,7 +120,9 @@ func (e *Engine) start() (*sql.DB, error) {
 	}
 	db := sql.OpenDB(connector)
 	db.SetMaxIdleConns(0) // so that no session sees what another left
-	if err := addRelay(db); err != nil {
+	// Both would otherwise follow the machine's locale.
+	_, err = db.Exec("SET GLOBAL Calendar = 'gregorian'; SET GLOBAL TimeZone = 'UTC'")
+	if err = cmp.Or(err, addRelay(db)); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the SQL engine: %w", err), db.Close())
 	}
 	if e.confined != nil {

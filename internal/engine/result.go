@@ -89,39 +89,63 @@ func (s *Session) describe(ctx context.Context, query string, use func(*duckdb.S
 	return "FROM " + table, s.prepare(ctx, "FROM "+table, use)
 }
 
-// prepare goes to the driver itself, since database/sql tells types only once a query has run, and not those inside others.
 func (s *Session) prepare(ctx context.Context, query string, use func(*duckdb.Stmt, []resultColumn) error) error {
-	return s.conn.Raw(func(conn any) error {
+	statement, err := s.compile(ctx, query)
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	return s.conn.Raw(func(any) error { return use(statement.Stmt, statement.columns) })
+}
+
+// compiled is a statement that is ready to run, and must be closed.
+type compiled struct {
+	*duckdb.Stmt
+	columns []resultColumn
+}
+
+// compile goes to the driver itself, since database/sql tells types only once a query has run, and not those inside others.
+func (s *Session) compile(ctx context.Context, query string) (c compiled, err error) {
+	err = s.conn.Raw(func(conn any) error {
 		prepared, err := conn.(*duckdb.Conn).PrepareContext(ctx, query)
 		if err != nil {
 			return err
 		}
-		defer prepared.Close()
 		statement := prepared.(*duckdb.Stmt)
-		if statement.NumInput() > 0 {
-			return errors.New("the query has a parameter, such as ? or $1: write its value in its place")
-		}
-		count, err := statement.ColumnCount()
+		columns, err := columnsOf(statement)
 		if err != nil {
-			return err
+			return errors.Join(err, statement.Close())
 		}
-		columns := make([]resultColumn, count)
-		for i := range columns {
-			c := &columns[i]
-			if c.name, err = statement.ColumnName(i); err != nil {
-				return err
-			}
-			if c.id, err = statement.ColumnType(i); err != nil {
-				return err
-			} else if c.id == duckdb.TYPE_INVALID && count == 1 {
-				return errUndescribed
-			}
-			if info, err := statement.ColumnTypeInfo(i); err == nil {
-				c.info = info
-			}
-		}
-		return use(statement, columns)
+		c = compiled{statement, columns}
+		return nil
 	})
+	return c, err
+}
+
+func columnsOf(statement *duckdb.Stmt) ([]resultColumn, error) {
+	if statement.NumInput() > 0 {
+		return nil, errors.New("the query has a parameter, such as ? or $1: write its value in its place")
+	}
+	count, err := statement.ColumnCount()
+	if err != nil {
+		return nil, err
+	}
+	columns := make([]resultColumn, count)
+	for i := range columns {
+		c := &columns[i]
+		if c.name, err = statement.ColumnName(i); err != nil {
+			return nil, err
+		}
+		if c.id, err = statement.ColumnType(i); err != nil {
+			return nil, err
+		} else if c.id == duckdb.TYPE_INVALID && count == 1 {
+			return nil, errUndescribed
+		}
+		if info, err := statement.ColumnTypeInfo(i); err == nil {
+			c.info = info
+		}
+	}
+	return columns, nil
 }
 
 func send(ctx context.Context, statement *duckdb.Stmt, out *delivery) error {

@@ -9,8 +9,12 @@ import (
 
 // Session is one connection to the engine, for one goroutine.
 type Session struct {
-	conn *sql.Conn
-	zone *time.Location
+	engine *Engine
+	conn   *sql.Conn
+	zone   *time.Location
+	// changed is set once the session may differ from a new one.
+	changed       bool
+	inTransaction bool
 }
 
 // Query runs a statement and calls read once, with all its rows. It checks the rows' error and closes them.
@@ -28,8 +32,24 @@ func (s *Session) Query(ctx context.Context, query string, read func(*sql.Rows) 
 
 // Exec runs statements that give no rows.
 func (s *Session) Exec(ctx context.Context, statements string) error {
+	s.changed = true
 	_, err := s.conn.ExecContext(ctx, statements)
 	return err
+}
+
+// Begin starts a transaction, all through which now() is the same.
+func (s *Session) Begin(ctx context.Context) error {
+	s.inTransaction = true
+	return s.Exec(ctx, "BEGIN")
+}
+
+// Rollback ends the transaction, if there is one.
+func (s *Session) Rollback(ctx context.Context) error {
+	if !s.inTransaction {
+		return nil
+	}
+	s.inTransaction = false
+	return s.Exec(ctx, "ROLLBACK")
 }
 
 // InZone calls use while the session is in another zone.

@@ -84,7 +84,7 @@ func FilesWhere(ctx context.Context, s *engine.Session, t *lake.Table, condition
 	if err := p.prune(ctx, s); err != nil {
 		return nil, err
 	}
-	return r.files, s.Exec(ctx, "ROLLBACK")
+	return r.files, s.Rollback(ctx)
 }
 
 // checker gathers what an expression reads.

@@ -10,13 +10,16 @@ import (
 	"tarn/internal/schema"
 )
 
-// prune chooses each table's files. It leaves a transaction open, so that now() is the same here and in the query.
+// prune chooses each table's files. If the query may ask the time, it leaves a transaction open, so that now() is the
+// same here and in the query.
 func (p *plan) prune(ctx context.Context, s *engine.Session) error {
 	conditions := conditionsOf(p.parsed.Root)
 	constants := &evaluator{session: s, plan: p, failed: map[ast.Node]bool{}}
 	for {
-		if err := s.Exec(ctx, "BEGIN"); err != nil {
-			return err
+		if holdsVolatile(p.parsed.Root) {
+			if err := s.Begin(ctx); err != nil {
+				return err
+			}
 		}
 		constants.aborted = false
 		for _, r := range p.reads {
@@ -25,7 +28,7 @@ func (p *plan) prune(ctx context.Context, s *engine.Session) error {
 		if !constants.aborted {
 			break
 		}
-		if err := s.Exec(ctx, "ROLLBACK"); err != nil {
+		if err := s.Rollback(ctx); err != nil {
 			return err
 		}
 	}

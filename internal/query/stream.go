@@ -15,8 +15,11 @@ func (p *plan) stream(ctx context.Context, s *engine.Session, sink engine.RowSin
 	if err != nil {
 		return err
 	}
-	switch sink = (watchedSink{sink, &p.begun}); {
-	case !p.mayBeLarge():
+	sink = watchedSink{sink, &p.begun}
+	switch large := p.mayBeLarge(); {
+	case !large && len(p.rollups) > 0 && p.repeatable():
+		return s.StreamOften(ctx, text, sink)
+	case !large:
 		return s.Stream(ctx, text, sink)
 	case p.onlyFilters():
 		return s.Filtered(ctx, text, sink)

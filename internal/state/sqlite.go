@@ -15,7 +15,7 @@ import (
 
 func connectSQLite(path string) (*DB, error) {
 	// Transactions take the write lock at once: SQLite does not wait for it when a reader turns writer.
-	options := "mode=rw&_synchronous=FULL&_busy_timeout=60000&_txlock=immediate"
+	options := "mode=rw&_synchronous=FULL&_busy_timeout=60000&_txlock=immediate&_stmt_cache_size=64"
 	db, err := sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String())
 	return &DB{db, SQLite}, err
 }
