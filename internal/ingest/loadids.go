@@ -2,12 +2,10 @@ package ingest
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
 
-	"tarn/internal/columnar"
 	"tarn/internal/engine"
 	"tarn/internal/identity"
 	"tarn/internal/lake"
@@ -137,14 +135,7 @@ func (j *job) writeClashes(ctx context.Context, inputs []*input) ([]*lake.File, 
 	if err != nil {
 		return nil, err
 	}
-	err = s.engine.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-		return lake.ReadBatches(rows, columnar.NewBatch(def.Columns), out.Write)
-	})
-	if err != nil {
-		out.Abort()
-		return nil, err
-	}
-	file, err := out.Close()
+	file, err := out.Fill(ctx, s.engine, query)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package lake
 
 import (
 	"context"
-	"database/sql"
 	"database/sql/driver"
 	"fmt"
 	"math"
@@ -25,27 +24,6 @@ const (
 func SelectBatches(ctx context.Context, s *engine.Session, query string, batch *columnar.Batch, emit func(*columnar.Batch) error) error {
 	f := filler{batch: batch, emit: emit}
 	if err := s.Each(ctx, query, f.add); err != nil {
-		return err
-	}
-	return emit(batch)
-}
-
-// ReadBatches is SelectBatches for a result that is held whole.
-func ReadBatches(rows *sql.Rows, batch *columnar.Batch, emit func(*columnar.Batch) error) error {
-	f := filler{batch: batch, emit: emit}
-	values, targets := make([]driver.Value, len(batch.Vectors)), make([]any, len(batch.Vectors))
-	for i := range targets {
-		targets[i] = (*any)(&values[i])
-	}
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return err
-		}
-		if err := f.add(values); err != nil {
-			return err
-		}
-	}
-	if err := rows.Err(); err != nil {
 		return err
 	}
 	return emit(batch)

@@ -24,6 +24,8 @@ const (
 	largestFileBytes = 512 << 20
 	// gatherRows is how many rows join a row group between two looks at its size.
 	gatherRows = 8192
+	// lookUpRows ends the row groups of a file that is sorted for look-ups, each of which decodes a whole group.
+	lookUpRows = 7 * gatherRows
 	// SyncingFiles is how many files may wait for the disk while their writer goes on.
 	SyncingFiles = 16
 )
@@ -117,13 +119,28 @@ func (w *Writer) take(rows []int32) error {
 		n := sort.Search(min(len(rows), gatherRows, batchRows-w.group.Rows, int(w.room)), outside)
 		w.sorter.gatherer.Gather(w.group, rows[:n])
 		rows, w.room, w.unfiled = rows[n:], w.room-int64(n), w.unfiled-int64(n)
-		if w.group.Rows == batchRows || w.group.Bytes() >= batchBytes {
+		if w.group.Rows == batchRows || w.group.Bytes() >= batchBytes || w.group.Rows >= lookUpRows && w.sortedByKey() {
 			if err := w.endGroup(); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// sortedByKey reports whether the order starts with a text that hardly repeats in this row group, as an id does.
+func (w *Writer) sortedByKey() bool {
+	if len(w.def.Sort) == 0 {
+		return false
+	}
+	v := &w.group.Vectors[w.def.Index(w.def.Sort[0])]
+	changes := 0
+	for i := 1; i < len(v.Codes); i++ {
+		if v.Codes[i] != v.Codes[i-1] && !bytes.Equal(v.Texts.At(v.Codes[i]), v.Texts.At(v.Codes[i-1])) {
+			changes++
+		}
+	}
+	return 2*changes > w.group.Rows
 }
 
 func (w *Writer) startFile(firstRow []int32) error {

@@ -190,3 +190,23 @@ func TestBatchesComeBeforeTheirQueryEnds(t *testing.T) {
 	}), enough)
 	require.ErrorContains(t, endless(func(*columnar.Batch) error { panic("a slip") }), "a slip")
 }
+
+func TestFilesSortedByAKeyHaveShorterRowGroups(t *testing.T) {
+	l := createLake(t, t.TempDir())
+	eng := engine.New(l.ScratchDir())
+	defer eng.Close()
+	for sort, want := range map[string]int{"id": 2, "app": 1} {
+		def := &schema.Table{Columns: []schema.Column{{ID: 1, Name: "id", Type: schema.Text}, {ID: 2, Name: "app", Type: schema.Text}}, Sort: []string{sort}}
+		var files []*File
+		require.NoError(t, eng.WithSession(t.Context(), "", func(s *engine.Session) (err error) {
+			files, err = l.WriteSelect(t.Context(), s, "t", def, "SELECT range, range % 5 FROM range(70000)", Origin{})
+			return err
+		}))
+		groups := 0
+		require.NoError(t, l.Draft("t", def, files).ReadFiles(files, def.Columns, func(*columnar.Batch) error {
+			groups++
+			return nil
+		}))
+		require.Equal(t, want, groups, sort)
+	}
+}
