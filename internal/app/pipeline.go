@@ -21,7 +21,7 @@ const (
 	claimMemory = 30 * day
 
 	// The names of the shares that are no partitions.
-	tidyShare, webhookShare = ":tidy", ":webhook:"
+	tidyShare, webhookShare, turnShare = ":tidy", ":webhook:", ":turn:"
 )
 
 // A pipeline moves events from the streams to the archive and the tables.
@@ -41,7 +41,7 @@ func (a *App) newPipeline(retention Duration) *pipeline {
 	p := &pipeline{app: a, retention: time.Duration(retention), live: a.live(), copiers: map[string]*archive.Copier{}}
 	if a.SharesStreams() {
 		p.sharer = newSharer(a.lake.DB())
-		p.live.Fence = p.sharer.check
+		p.live.Fence, p.live.Turn = p.sharer.check, p.sharer.turn
 	}
 	return p
 }

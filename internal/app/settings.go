@@ -22,6 +22,8 @@ type Settings struct {
 	Collect struct {
 		FullAddresses bool `yaml:"full_addresses"`
 		BehindProxy   bool `yaml:"behind_proxy"`
+		// Spill is a folder to take the lake's place for what no remote stream takes.
+		Spill string `yaml:"spill"`
 	} `yaml:"collect"`
 	Archive struct {
 		Retention Duration `yaml:"retention"`

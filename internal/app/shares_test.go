@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -27,10 +28,23 @@ func TestAStaleIngesterCannotCommit(t *testing.T) {
 		s.offered.Store(&map[string]task{stream.DiskPartition: func(context.Context) {}})
 		require.NoError(t, s.step(ctx, ctx))
 	}
-	for rows, s := range []*sharer{stale, successor} {
-		live := a.live()
-		live.Fence = s.check
-		require.NoError(t, live.CatchUp(ctx))
-		require.EqualValues(t, rows, live.Stats().Rows)
+	live := a.live()
+	live.Fence = stale.check
+	require.NoError(t, live.CatchUp(ctx))
+	require.Zero(t, live.Stats().Rows)
+	require.Contains(t, live.Stats().Stalled["events"], "another ingester has taken over")
+
+	// Nor does it keep its successor out by freezing in the middle of a commit.
+	_, err = stale.turn(ctx, "events")
+	require.NoError(t, err)
+	live = a.live()
+	live.Turn, live.Fence = successor.turn, func(ctx context.Context, partitions []string) error {
+		lakes := a.lake.Turn("events")
+		defer lakes.Release()
+		limited, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		return errors.Join(lakes.Take(limited), successor.check(ctx, partitions))
 	}
+	require.NoError(t, live.CatchUp(ctx))
+	require.EqualValues(t, 1, live.Stats().Rows)
 }

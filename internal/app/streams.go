@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
 
 	"tarn/internal/lake"
 	"tarn/internal/source"
+	"tarn/internal/storage"
 	"tarn/internal/stream"
 )
 
@@ -69,11 +71,19 @@ func (a *App) checkStreams(ctx context.Context, writing bool) error {
 
 // openWriter is a collector's way into the streams.
 func (n *Node) openWriter() (_ stream.Appender, err error) {
-	if n.SharesStreams() {
-		n.failover, err = stream.NewFailover(n.stream().Remotes, n.lake.Local(), spillDir, stream.DefaultPatience)
-		return n.failover, err
+	disk := n.lake.Local()
+	if dir := n.settings.Collect.Spill; dir != "" {
+		if disk, err = storage.NewDisk(dir); err != nil {
+			return nil, fmt.Errorf("collect.spill: %w", err)
+		}
 	}
-	if stream.SpilledBytes(n.lake.Local(), spillDir) > 0 {
+	if n.SharesStreams() {
+		if n.failover, err = stream.NewFailover(n.stream().Remotes, disk, spillDir, stream.DefaultPatience); err != nil {
+			return nil, fmt.Errorf("collect.spill: %w", err)
+		}
+		return n.failover, nil
+	}
+	if stream.SpilledBytes(disk, spillDir) > 0 {
 		return nil, errors.New("events wait in the spill: set streams in tarn.yaml again, until it has drained")
 	}
 	return n.stream().Disk.Writer()

@@ -62,12 +62,12 @@ func (a *App) Tail(ctx context.Context, filter Filter, after Cursor, c Consumer)
 // persist waits for a stream that is down, and ends with a partition that has expired.
 func (t *tail) persist(ctx context.Context, partition string, archived stream.Position) error {
 	for warned := false; ; warned = true {
-		err := t.follow(ctx, partition, archived)
-		if errors.Is(err, stream.ErrNoPartition) {
+		switch err := t.follow(ctx, partition, archived); {
+		case errors.Is(err, stream.ErrNoPartition):
 			return nil
-		} else if !isStreamFailure(err) || ctx.Err() != nil {
+		case !isStreamFailure(err) || ctx.Err() != nil:
 			return err
-		} else if !warned {
+		case !warned:
 			slog.Warn("a consumer waits for a stream", "error", err)
 		}
 		pause(ctx, time.Second)

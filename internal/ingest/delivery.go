@@ -47,6 +47,8 @@ type delivery struct {
 	records []*record
 	// patience is how long to wait for the table's turn.
 	patience time.Duration
+	// passing gives the turn up as soon as it has come.
+	passing bool
 	// resolver may be nil.
 	resolver *identity.Resolver
 
@@ -74,6 +76,8 @@ func (d *delivery) run(ctx context.Context) (counts Counts, err error) {
 		defer stop()
 		if err := turn.Take(waiting); err != nil {
 			return nil, err
+		} else if d.passing {
+			turn.Release()
 		}
 		return d.plan(ctx, t)
 	})

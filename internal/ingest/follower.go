@@ -180,7 +180,8 @@ func (f *follower) commit(ctx context.Context, b *batch) {
 func (f *follower) deliverNow(ctx context.Context, table string, records []*record) error {
 	route := liveRoute{lake: f.lake, table: table, fence: f.Fence, foreign: f.Foreign}
 	d := &delivery{lake: f.lake, engine: f.engine, route: route, table: table, records: records, patience: livePatience, resolver: f.resolver}
-	counts, err := d.run(ctx)
+	d.passing = f.Turn != nil
+	counts, err := f.inTurn(ctx, d)
 	f.locked(func() {
 		counts.add(f.tables[table])
 		if f.tables[table] = counts; err == nil {
@@ -188,6 +189,17 @@ func (f *follower) deliverNow(ctx context.Context, table string, records []*reco
 		}
 	})
 	return err
+}
+
+func (f *follower) inTurn(ctx context.Context, d *delivery) (Counts, error) {
+	if f.Turn != nil {
+		release, err := f.Turn(ctx, d.table)
+		if err != nil {
+			return Counts{}, err
+		}
+		defer release()
+	}
+	return d.run(ctx)
 }
 
 func (f *follower) stall(table string, s stall, err error) {

@@ -30,6 +30,9 @@ type Live struct {
 	LinkPatience time.Duration
 	// Fence, if set, must allow each commit of these partitions' events.
 	Fence func(ctx context.Context, partitions []string) error
+	// Turn, if set, waits until no other ingester commits to a table. The lake's own turn is then only waited for and not
+	// held, since a process that freezes would keep it.
+	Turn func(ctx context.Context, table string) (release func(), err error)
 	// Foreign says that the records' times are another program's, and so say nothing about when a table was dropped.
 	Foreign bool
 

@@ -88,7 +88,8 @@ func (r *packReader) Poll(ctx context.Context) ([]Record, error) {
 			records, err := r.unpack(ctx, m)
 			if err != nil && len(r.records) > 0 {
 				break // the next poll meets it again
-			} else if errors.Is(err, errPieceGone) {
+			}
+			if errors.Is(err, errPieceGone) {
 				r.pending = r.pending[1:]
 				return nil, &Loss{Partition: r.partition, First: m.offset.position(0), Last: m.offset.position(lastIndex), Trimmed: true}
 			} else if err != nil {

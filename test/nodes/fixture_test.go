@@ -91,11 +91,11 @@ type node struct {
 	log string
 }
 
-func (s site) start(roles string, flags ...string) *node {
+func (s site) start(roles string) *node {
 	log, err := os.CreateTemp(s.dir, "log")
 	require.NoError(s, err)
 	defer log.Close()
-	n := &node{site: s, Cmd: s.command(append([]string{"serve", "--listen", "127.0.0.1:0", "--roles", roles}, flags...)...), log: log.Name()}
+	n := &node{site: s, Cmd: s.command("serve", "--listen", "127.0.0.1:0", "--roles", roles), log: log.Name()}
 	n.Stderr = log
 	stdout, err := n.StdoutPipe()
 	require.NoError(s, err)

@@ -132,6 +132,7 @@ func TestEveryEventCountsOnceThroughOutages(t *testing.T) {
 	status, _ = one.call(strictKey, "/v1/track", message("refused"))
 	require.Equal(t, http.StatusServiceUnavailable, status)
 	s.awaitShares(6, b)
+	s.eventually(func(c *assert.CollectT) { require.Equal(c, `[["taken"]]`, s.rows(c, "SELECT id FROM strict")) })
 
 	t.Log("the streams and the stale ingester come back, and the database goes")
 	first.Hangs.Store(false)
@@ -163,13 +164,14 @@ func TestEveryEventCountsOnceThroughOutages(t *testing.T) {
 			require.True(c, ok, "the webhook lacks %d", n+1)
 		}
 		require.Zero(c, one.metric(c, readKey, "tarn_collect_spill_bytes")+two.metric(c, readKey, "tarn_collect_spill_bytes"))
+		report, _, _ := s.try("status") // which alerts to the upkeep that failed without the database
+		require.NotContains(c, report, testenv.PostgresPassword)
 		require.Zero(c, decode[struct {
 			Lag float64 `json:"lake_lag_seconds"`
-		}](c, s.tarn("status")).Lag)
+		}](c, report).Lag)
 	})
 	require.Equal(t, "[[0]]", s.rows(t, "SELECT count(*) - count(DISTINCT n) FROM plain"))
 	require.Equal(t, fmt.Sprintf("[[%d]]", events), s.rows(t, "SELECT count(*) FROM events"))
-	require.NotContains(t, s.tarn("status"), testenv.PostgresPassword)
 
 	t.Log("the archive has them all too")
 	c.stop()

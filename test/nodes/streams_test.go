@@ -76,10 +76,11 @@ func TestAWrongStreamStopsStartUp(t *testing.T) {
 	}
 
 	// One that has worked is only down.
-	s.write("tarn.yaml", "streams: [%q]", right)
+	s.write("tarn.yaml", "streams: [%q]\ncollect: {spill: own}", right)
 	topic.Cluster.Close()
 	status, _ := s.start("collect").call(s.key("write"), "/v1/track", message("a"))
 	require.Equal(t, http.StatusOK, status)
+	require.DirExists(t, s.dir+"/own/spill/0")
 	stdout, stderr, exit := s.try("status")
 	require.Equal(t, 3, exit)
 	require.Contains(t, stdout, "streams[0]")
