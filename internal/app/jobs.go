@@ -90,16 +90,29 @@ func (a *App) RunJob(ctx context.Context, s JobSettings, request flow.Request, p
 	if err != nil {
 		return nil, err
 	}
-	servers, err := a.reports()
+	servers, err := a.servers(ctx)
 	if err != nil {
 		return nil, err
 	}
 	offer := a.offer(s, slices.ContainsFunc(servers, func(r Report) bool { return r.Collect != nil || r.Ingest != nil }))
-	result, err := flow.Backfill(ctx, offer.Env, offer.Node, offer.Environment, request, progress)
+	result, err := flow.Backfill(ctx, offer.Env, offer.Node, offer.Environment, a.ingestionBehind(ctx), request, progress)
 	if err == nil {
 		a.sweepIfDue(ctx)
 	}
 	return result, err
+}
+
+// ingestionBehind tells one goroutine whether a server on this machine last reported so.
+func (a *App) ingestionBehind(ctx context.Context) func() bool {
+	var asked time.Time
+	behind := false
+	return func() bool {
+		if time.Since(asked) > time.Second {
+			servers, _ := a.servers(ctx) // without reports, the work goes on
+			asked, behind = time.Now(), slices.ContainsFunc(servers, func(r Report) bool { return r.Host == hostname() && r.Ingest != nil && r.Ingest.Behind })
+		}
+		return behind
+	}
 }
 
 // JobAsked says how many intervals the servers are to run, with those of the jobs that it needs.

@@ -115,6 +115,7 @@ func (p *pipeline) tidy(ctx context.Context) error {
 func (p *pipeline) report() *IngestReport {
 	s := p.live.Stats()
 	r := &IngestReport{Rows: s.Rows, Rejects: s.Rejected, Duplicates: s.Duplicates, Stalled: s.Stalled, Suppressed: s.Suppressed, Losses: s.Losses, Failures: s.Failures}
+	r.Behind = p.live.Behind()
 	if p.sharer != nil {
 		r.Partitions = slices.DeleteFunc(slices.Clone(*p.sharer.held.Load()), func(name string) bool { return strings.HasPrefix(name, ":") })
 	}

@@ -81,6 +81,8 @@ type IngestReport struct {
 	// Losses counts the times that a reader had to skip a damaged part of the stream.
 	Losses   int64 `json:"losses"`
 	Failures int64 `json:"failures"`
+	// Behind says that events wait longer than they should, so other work gives way.
+	Behind bool `json:"behind"`
 	// Stalled has the last error of each table whose events wait in the stream.
 	Stalled map[string]string `json:"stalled,omitempty"`
 	// Partitions are those of the remote streams that are this node's now.

@@ -68,12 +68,16 @@ func (a *App) Status(ctx context.Context) (s Status, err error) {
 		return s, err
 	}
 	s.StreamBytes += stream.SpilledBytes(a.lake.Local(), spillDir)
-	if a.sharesDatabase() {
-		s.Servers, err = a.sharedReports(ctx)
-	} else {
-		s.Servers, err = a.reports()
-	}
+	s.Servers, err = a.servers(ctx)
 	return s, err
+}
+
+// servers gives the reports of all that run now.
+func (a *App) servers(ctx context.Context) ([]Report, error) {
+	if a.sharesDatabase() {
+		return a.sharedReports(ctx)
+	}
+	return a.reports()
 }
 
 // bytesOf takes a block size in any of the types that systems have for it.

@@ -148,8 +148,8 @@ type Backfilled struct {
 }
 
 // Backfill runs what a request lacks, and first what that needs, in this process. Servers may work beside it.
-// It returns once all that is left has failed, or waits for something else than a run.
-func Backfill(ctx context.Context, env Env, node state.Node, environment []string, request Request, progress *Progress) (*Backfilled, error) {
+// It returns once all that is left has failed, or waits for something else than a run. It starts no run while busy reports true.
+func Backfill(ctx context.Context, env Env, node state.Node, environment []string, busy func() bool, request Request, progress *Progress) (*Backfilled, error) {
 	b, err := readBoard(ctx, env)
 	if err != nil {
 		return nil, err
@@ -165,7 +165,7 @@ func Backfill(ctx context.Context, env Env, node state.Node, environment []strin
 	defer m.Leave()
 	r := NewRunner(env, m.Node)
 	defer r.Close()
-	r.board, r.backfill, r.Environment, r.Busy = b, f, environment, f.givenUp
+	r.board, r.backfill, r.Environment, r.Busy = b, f, environment, func() bool { return f.givenUp() || busy() }
 	var runs sync.WaitGroup
 	defer runs.Wait()
 	ctx, stop := context.WithCancel(ctx)

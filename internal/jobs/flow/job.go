@@ -77,8 +77,8 @@ func compile(stored state.Job) (*job, error) {
 			return nil, fault(amount.key, "", err)
 		}
 	}
-	if d.SQL+d.Export != "" && j.memory != 0 && j.memory < leastMemory {
-		return nil, fault("memory", "", errors.New("the SQL engine needs at least 64MB"))
+	if j.memory != 0 && j.memory < leastMemory {
+		return nil, fault("memory", "", errors.New("a run needs at least 64MB: give a size with its unit, such as 4GiB"))
 	}
 	task, err := json.Marshal([]any{d.Task, d.Needs, d.Lookback})
 	j.recipe = xxh3.Hash(task)

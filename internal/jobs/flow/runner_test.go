@@ -74,6 +74,23 @@ func TestAJobWaitsForCoresAndMemory(t *testing.T) {
 	require.Equal(t, ran{"small": 2, "huge": 1}, f.join(5).work())
 }
 
+func TestABackfillWaitsForIngestion(t *testing.T) {
+	f := newFixture(t, "2024-01-05T00:00:00Z")
+	f.apply(`daily: {interval: day, command: ["true"]}`)
+	asked := 0
+	busy := func() bool {
+		if asked++; asked <= 3 {
+			require.Zero(t, f.status("daily", "2024-01-04").Attempts)
+		}
+		return asked < 3
+	}
+	node := state.Node{Cores: 1, Memory: 1 << 30, Commands: true}
+	result, err := flow.Backfill(t.Context(), f.Env, node, []string{"PATH=" + os.Getenv("PATH")}, busy, flow.Request{Range: flow.Range{Job: "daily"}}, &flow.Progress{})
+	require.NoError(t, err)
+	require.Equal(t, 1, result.Ran)
+	require.GreaterOrEqual(t, asked, 3)
+}
+
 func TestNodesNeverShareAnInterval(t *testing.T) {
 	f := newFixture(t, "2024-01-21T00:00:00Z")
 	f.apply(`once: {interval: day, from: 2024-01-01, command: [mkdir, "DIR/{dd}"]}`)
