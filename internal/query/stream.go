@@ -7,8 +7,11 @@ import (
 	"tarn/internal/engine/ast"
 )
 
-// heldRows is how many rows a query may read and still have its result gathered whole, which is a little quicker.
-const heldRows = 100_000
+// A result is gathered whole, which is a little quicker, if its query reads at most heldRows or asks for at most heldLimit.
+const (
+	heldRows  = 100_000
+	heldLimit = 1000
+)
 
 func (p *plan) stream(ctx context.Context, s *engine.Session, sink engine.RowSink) error {
 	text, err := p.prepare(ctx, s)
@@ -40,6 +43,9 @@ func (p *plan) onlyFilters() bool {
 
 // mayBeLarge guesses. Either way gives the same result.
 func (p *plan) mayBeLarge() bool {
+	if limit, limited := ast.MostRows(p.parsed.Root); limited && limit <= heldLimit {
+		return false
+	}
 	var rows int64
 	for _, r := range p.viewed() {
 		for _, f := range r.files {
