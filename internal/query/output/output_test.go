@@ -73,10 +73,10 @@ func TestSave(t *testing.T) {
 	dir := t.TempDir()
 	for _, name := range []string{"r.csv", "r.jsonl", "r's.parquet"} {
 		path := filepath.Join(dir, name)
-		saved, err := Save(t.Context(), l, e, query.Request{SQL: "SELECT sum(9007199254740993) AS n, 'x' AS n;"}, path)
+		saved, err := Save(t.Context(), l, e, query.Request{SQL: "SELECT sum(9007199254740993) AS n, 'x' AS n;"}, path, false)
 		require.NoError(t, err)
 		require.EqualValues(t, 1, saved.Rows)
-		_, err = Save(t.Context(), l, e, query.Request{SQL: "SELECT error('no')"}, path)
+		_, err = Save(t.Context(), l, e, query.Request{SQL: "SELECT error('no')"}, path, false)
 		require.Error(t, err)
 		out, _ := printed(t, CSV, query.Request{SQL: "FROM " + engine.Literal(path)})
 		require.Equal(t, "n,n_1\n9007199254740993,x\n", out, name)
@@ -84,6 +84,6 @@ func TestSave(t *testing.T) {
 	entries, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	require.Len(t, entries, 3)
-	_, err = Save(t.Context(), l, e, query.Request{SQL: "SELECT 1"}, filepath.Join(dir, "r.xls"))
+	_, err = Save(t.Context(), l, e, query.Request{SQL: "SELECT 1"}, filepath.Join(dir, "r.xls"), false)
 	require.ErrorContains(t, err, "cannot tell the format")
 }
