@@ -12,8 +12,8 @@ func TestOnlyASmallLimitOnTheWholeResultSparesTheRelay(t *testing.T) {
 	e := engine.New(t.TempDir())
 	defer e.Close()
 	for text, large := range map[string]bool{
-		"FROM range(9) ORDER BY 1 LIMIT 10 OFFSET 5":        false,
-		"FROM range(9) UNION ALL FROM range(9) LIMIT 10":    false,
+		"FROM range(9) ORDER BY 1 LIMIT 10 OFFSET 5":     false,
+		"FROM range(9) UNION ALL FROM range(9) LIMIT 10": false,
 		"FROM range(9)":                                     true,
 		"FROM range(9) OFFSET 5":                            true,
 		"FROM range(9) LIMIT 10%":                           true,
