@@ -48,10 +48,10 @@ func converse(cmd *exec.Cmd, statements []string) ([]peer.Result, error) {
 	return results, err
 }
 
-// goPeer is one of the module's programs that call peer.Serve.
-func (b *bench) goPeer(pkg string, args ...string) engine {
+// bareDuckDB has no tables.
+func (b *bench) bareDuckDB() engine {
 	return func(statements ...string) ([]peer.Result, error) {
-		cmd, err := b.command(pkg, args...)
+		cmd, err := b.command(duckDB)
 		if err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func (b *bench) duckDB(table, folder string) engine {
 		for i, query := range queries {
 			statements[i] = with + query
 		}
-		return b.goPeer(duckDB)(statements...)
+		return b.bareDuckDB()(statements...)
 	}
 }
 

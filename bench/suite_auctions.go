@@ -58,7 +58,7 @@ func (b *bench) duckDBCopy(reader string) (folder string, elapsed time.Duration,
 		if folder, err = b.fresh("duckdb"); err != nil {
 			return 0, err
 		}
-		result, err := b.goPeer(duckDB).last(fmt.Sprintf(`COPY (
+		result, err := b.bareDuckDB().last(fmt.Sprintf(`COPY (
 			SELECT *, timestamp::DATE AS day FROM %s ORDER BY day, app, timestamp
 			) TO %s (FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, PARTITION_BY (day))`, reader, quote(folder)))
 		return result.Elapsed, err

@@ -21,7 +21,7 @@ func formatsSuite(b *bench) (figures []figure, err error) {
 	_, columns := auctionSchemas()
 	readCSV := fmt.Sprintf("read_csv(%s, header = true, auto_detect = false, columns = %s)", quote(csv), columns)
 	parquet := filepath.Join(b.scratch, "auctions.parquet")
-	if _, err := b.goPeer(duckDB).last(fmt.Sprintf("COPY (FROM %s) TO %s", readCSV, quote(parquet))); err != nil {
+	if _, err := b.bareDuckDB().last(fmt.Sprintf("COPY (FROM %s) TO %s", readCSV, quote(parquet))); err != nil {
 		return nil, err
 	}
 	for _, c := range []struct{ format, path, reader string }{{"CSV", csv, readCSV}, {"Parquet", parquet, "read_parquet(" + quote(parquet) + ")"}} {

@@ -134,7 +134,7 @@ func (c *clicks) rewriteInDuckDB(want peer.Rows) (elapsed time.Duration, err err
 		statements = append(statements, fmt.Sprintf(`COPY (SELECT a.*, clicked_at FROM %s a LEFT JOIN clicks ON auction_id = id) TO %s (COMPRESSION zstd, COMPRESSION_LEVEL 1)`,
 			quote(file), quote(filepath.Join(out, filepath.Base(file)))))
 	}
-	results, err := c.goPeer(duckDB)(statements...)
+	results, err := c.bareDuckDB()(statements...)
 	if err != nil {
 		return 0, err
 	}
@@ -195,7 +195,7 @@ func (c *clicks) lookUp(t *table) ([]figure, error) {
 		times = append(times, answer.Stats.elapsed())
 		probes = append(probes, fmt.Sprintf("(SELECT count(*) FROM parquet_bloom_probe([%s], 'id', %s) WHERE NOT bloom_filter_excludes)", strings.Join(paths, ", "), id))
 	}
-	result, err := c.goPeer(duckDB).last("SELECT greatest(" + strings.Join(probes, ", ") + ")")
+	result, err := c.bareDuckDB().last("SELECT greatest(" + strings.Join(probes, ", ") + ")")
 	if err != nil {
 		return nil, err
 	}

@@ -29,11 +29,11 @@ func (n *Node) scheduler() *jobs.Scheduler {
 	return s
 }
 
-func (n *Node) startJobs() ([]task, error) {
+func (n *Node) startJobs() task {
 	n.upkeep = n.scheduler()
 	n.upkeep.Busy = func() bool { return n.pipeline != nil && n.pipeline.live.Behind() }
 	// With SQLite, whatever ingests is on this machine.
 	offer := n.offer(n.settings.Jobs, n.Has(CollectRole) || n.Has(IngestRole) || n.lake.DB().Kind == state.SQLite)
 	offer.Alert = n.alertOfJob
-	return []task{func(ctx context.Context) { n.upkeep.Run(ctx, offer) }}, nil
+	return func(ctx context.Context) { n.upkeep.Run(ctx, offer) }
 }

@@ -124,8 +124,7 @@ func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []ta
 		n.Workers = n.newWorkers(worker, n.settings.Query)
 		tasks = append(tasks, n.renewWorkers())
 	case JobsRole:
-		tasks, err := n.startJobs()
-		return append(tasks, n.resumeErasures()), err
+		return []task{n.startJobs(), n.resumeErasures()}, nil
 	}
 	return tasks, nil
 }

@@ -61,10 +61,11 @@ func (c *forgetCommand) confirm(plan *erase.Report) (bool, error) {
 		return false, nil
 	}
 	what := fmt.Sprintf("This destroys for good what the lake has of %d user(s) and %d linked id(s), and keeps them out from now on:", plan.Users, plan.LinkedIDs)
+	var tallies strings.Builder
 	for _, t := range plan.Tables {
-		what += fmt.Sprintf("\n  %s: %s", t.Table, describeTally(t))
+		fmt.Fprintf(&tallies, "\n  %s: %s", t.Table, describeTally(t))
 	}
-	what += "\n  what sketches, samples, rollups, the stream and the archive have of them"
+	what += tallies.String() + "\n  what sketches, samples, rollups, the stream and the archive have of them"
 	if len(plan.Purged) > 0 {
 		what += "\n  the old snapshots, and with them undo, of " + strings.Join(plan.Purged, ", ")
 	}

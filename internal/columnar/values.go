@@ -166,8 +166,8 @@ func (c *Counter) countCodes(entries *valueList, present int, skip []int, visit 
 	if len(c.codes) < present {
 		return errUnreadable
 	}
-	counts := append(c.counts[:0], make([]int32, entries.len())...)
-	c.counts = counts
+	c.counts = append(c.counts[:0], make([]int32, entries.len())...)
+	counts := c.counts
 	for _, code := range c.codes[:present] {
 		if uint(code) >= uint(len(counts)) {
 			return errUnreadable

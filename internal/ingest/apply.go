@@ -92,7 +92,7 @@ func (a *Applier) plan(ctx context.Context, t *lake.Table, entry schema.TableEnt
 		return nil, nil, entry.Locate(err)
 	}
 	if applied.Changes = changes(old, def); t != nil && len(t.Files) > 0 {
-		applied.Notes = append(r.notes, unmatchedStored(t, def)...)
+		applied.Notes = slices.Concat(r.notes, unmatchedStored(t, def))
 	}
 	return def, applied, checkKept(ctx, a.Lake, entry.Name, old, def)
 }

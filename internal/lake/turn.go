@@ -19,7 +19,7 @@ type Turn struct {
 	lock  io.Closer
 }
 
-// Rewrites, after a table's name, names the turn of work that replaces stored rows. Amendments and compaction take it
+// Rewrites follows a table's name, to name the turn of work that replaces stored rows. Amendments and compaction take it
 // before they plan, so that neither keeps voiding the other's files. Ingestion does not wait for it.
 const Rewrites = ".rewrites"
 

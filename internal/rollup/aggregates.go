@@ -93,11 +93,11 @@ func (b *block) part(function string, n ast.Node) string {
 		return m.part()
 	}
 	if conditions, results := branchesOf(n); b.isAmount(n) && conditions != nil {
-		sql := "CASE"
+		var branches strings.Builder
 		for i, condition := range conditions {
-			sql += " WHEN " + b.same(condition) + " THEN " + b.part(function, results[i])
+			branches.WriteString(" WHEN " + b.same(condition) + " THEN " + b.part(function, results[i]))
 		}
-		return sql + " ELSE " + b.part(function, results[len(conditions)]) + " END"
+		return "CASE" + branches.String() + " ELSE " + b.part(function, results[len(conditions)]) + " END"
 	}
 	if function == "min" || function == "max" {
 		if amount, factor, operator := b.scaling(n); isNumeral(factor) && !strings.HasPrefix(factor.(*ast.Constant).Text, "-") && operator != "" {

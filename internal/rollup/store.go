@@ -74,11 +74,11 @@ func (r record) target(state, source *lake.Table) (derive.Target, error) {
 			columns[i].ID = state.Def.Columns[i].ID
 		}
 	}
-	definition := fmt.Sprintf("%s %q %q %v", source.UUID, source.Def.Partition, source.Def.Roles.Time, r.Buckets)
+	definition := fmt.Appendf(nil, "%s %q %q %v", source.UUID, source.Def.Partition, source.Def.Roles.Time, r.Buckets)
 	for _, c := range r.Definition.shape(source.Def).sourceColumns(source.Def) {
-		definition += fmt.Sprintf(", %d %s", c.ID, c)
+		definition = fmt.Appendf(definition, ", %d %s", c.ID, c)
 	}
-	return derive.Target{Name: r.Definition.Name(), Def: def, Definition: definition, Once: true, Existing: true}, nil
+	return derive.Target{Name: r.Definition.Name(), Def: def, Definition: string(definition), Once: true, Existing: true}, nil
 }
 
 // namesOf lists the rollups of a table, or with an empty name, of all.

@@ -132,10 +132,10 @@ func textOf(n ast.Node) string {
 // units are the parts of dates, and the functions of their names. Each is the same all through one span of its grain.
 var units = func() map[string]Grain {
 	units := map[string]Grain{"hour": Hour, "minute": Minute}
-	for _, name := range strings.Fields("month monthname last_day quarter year decade century millennium") {
+	for name := range strings.FieldsSeq("month monthname last_day quarter year decade century millennium") {
 		units[name] = Month
 	}
-	for _, name := range strings.Fields("day dayofmonth dayofweek dow isodow weekday dayname dayofyear doy week weekofyear yearweek isoyear") {
+	for name := range strings.FieldsSeq("day dayofmonth dayofweek dow isodow weekday dayname dayofyear doy week weekofyear yearweek isoyear") {
 		units[name] = Day
 	}
 	return units

@@ -9,7 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// UnmatchedSuffix, after an attribution's name, names the rows of its from that have no row of its to.
+// UnmatchedSuffix follows an attribution's name, to name the rows of its from that have no row of its to.
 const UnmatchedSuffix = "_unmatched"
 
 // The choices among several rows of an attribution's to.

@@ -21,7 +21,7 @@ const PostgresPassword = "dummy-password"
 func Postgres(t *testing.T) string {
 	t.Helper()
 	bin := Need(t, "TARN_POSTGRES_BIN")
-	dir, err := os.MkdirTemp("", "tarn-postgres") // the parents of t.TempDir are closed to other users
+	dir, err := os.MkdirTemp("", "tarn-postgres") //nolint:usetesting // the parents of t.TempDir are closed to other users
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -93,10 +93,11 @@ func TestAStrayQuoteAmongTabsSwallowsNoRow(t *testing.T) {
 		{`"Hello" she said`, "last"},
 	} {
 		for _, layout := range []string{"%s\t1\n", "1\t%s\r\n"} {
-			content := strings.Replace(fmt.Sprintf(layout, "s"), "1", "n", 1)
+			lines := []string{strings.Replace(fmt.Sprintf(layout, "s"), "1", "n", 1)}
 			for _, text := range texts {
-				content += fmt.Sprintf(layout, text)
+				lines = append(lines, fmt.Sprintf(layout, text))
 			}
+			content := strings.Join(lines, "")
 			out := csvFile(content).must(t)
 			require.Equal(t, texts, out.column("s"), content)
 			require.Empty(t, out.rejects, content)

@@ -118,15 +118,15 @@ func (h *history) write(extension string, content []byte) string {
 }
 
 func (h *history) define() {
-	text := "tables:\n"
+	text := []byte("tables:\n")
 	for _, table := range plainTables {
-		text += "  " + table + ": {time: timestamp, id: id, user: who}\n"
+		text = append(text, "  "+table+": {time: timestamp, id: id, user: who}\n"...)
 	}
-	text += "attributions:\n"
+	text = append(text, "attributions:\n"...)
 	for _, r := range h.rules {
-		text += r.yaml()
+		text = append(text, r.yaml()...)
 	}
-	h.run("apply", h.write(".yaml", []byte(text)))
+	h.run("apply", h.write(".yaml", text))
 }
 
 func (h *history) redefine() {

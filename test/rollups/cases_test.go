@@ -78,13 +78,13 @@ func TestWhatIsServed(t *testing.T) {
 	} {
 		a := w.compare(query.Request{SQL: text, Explain: true}, false)
 		require.Nil(t, a.Stats.Rollup, text)
-		var reasons string
+		var reasons strings.Builder
 		for _, read := range a.Explain {
 			for _, v := range read.Rollups {
-				reasons += v.Reason
+				reasons.WriteString(v.Reason)
 			}
 		}
-		require.Contains(t, reasons, reason, text)
+		require.Contains(t, reasons.String(), reason, text)
 	}
 }
 

@@ -168,8 +168,8 @@ func (w *world) refresh() {
 	require.NoError(w, rollup.Refresh(w.Context(), w.lake, w.engine, "events"))
 }
 
-// createFor makes and fills the rollups that a query needs, and says how many those are.
-func (w *world) createFor(request query.Request) int {
+// createFor makes and fills the rollups that a query needs.
+func (w *world) createFor(request query.Request) {
 	uses, err := query.Needs(w.Context(), w.lake, w.engine, request)
 	require.NoError(w, err, request.SQL)
 	uses = slices.DeleteFunc(uses, func(u rollup.Use) bool { return u.Need.Table != "events" })
@@ -177,7 +177,6 @@ func (w *world) createFor(request query.Request) int {
 		w.create(use.Need)
 	}
 	w.refresh()
-	return len(uses)
 }
 
 type answer struct {

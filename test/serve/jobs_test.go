@@ -39,11 +39,11 @@ func (s *site) awaitOutput(text string, args ...string) {
 	})
 }
 
-// awaitLines waits until a file has so many.
-func (s *site) awaitLines(name string, count int) (lines []string) {
+// awaitPIDs waits until commands have written down so many.
+func (s *site) awaitPIDs(count int) (lines []string) {
 	s.Helper()
 	s.eventually(func(c *assert.CollectT) {
-		text, _ := os.ReadFile(filepath.Join(s.dir, name))
+		text, _ := os.ReadFile(filepath.Join(s.dir, "pids"))
 		lines = strings.Fields(string(text))
 		require.Len(c, lines, count)
 	})
@@ -73,7 +73,7 @@ func TestJobsThroughTheAPI(t *testing.T) {
 	admin := s.key("admin")
 	s.applyJobs(sleeper, `broken: {interval: day, retries: 0, into: broken, sql: "SELECT error('a private value') AS n FROM range(1)"}`)
 
-	pids := s.awaitLines("pids", 2)
+	pids := s.awaitPIDs(2)
 	s.expect(http.StatusForbidden, s.read, "/api/job/kill", `{"job":"sleeper"}`)
 	s.expect(http.StatusNotFound, admin, "/api/job/kill", `{"job":"nobody"}`)
 	s.expect(http.StatusOK, admin, "/api/job/kill", `{"job":"sleeper"}`)
@@ -153,10 +153,10 @@ func TestTwoServersOnOnePostgreSQL(t *testing.T) {
 	require.Subset(t, strings.Fields(string(ran)), servers, "both took part")
 
 	s.applyJobs(sleeper)
-	first := s.awaitLines("pids", 2)
+	first := s.awaitPIDs(2)
 	require.NoError(t, servers[first[1]].server.Process.Kill())
 	s.awaitEnd(first[0])
-	second := s.awaitLines("pids", 4)[2:]
+	second := s.awaitPIDs(4)[2:]
 	require.NotEqual(t, first[1], second[1])
 	require.Contains(t, s.tarn("job", "logs", "sleeper"), "attempt")
 
@@ -177,10 +177,10 @@ func TestAFrozenServerIsReplaced(t *testing.T) {
 	other := *s
 	s.start("--roles", "jobs")
 	s.applyJobs(sleeper)
-	first := s.awaitLines("pids", 2)
+	first := s.awaitPIDs(2)
 	other.start("--roles", "jobs")
 	require.NoError(t, s.server.Process.Signal(syscall.SIGSTOP))
-	s.awaitLines("pids", 4)
+	s.awaitPIDs(4)
 	require.NoError(t, s.server.Process.Signal(syscall.SIGCONT))
 	s.awaitEnd(first[0])
 
