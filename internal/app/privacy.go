@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"sync/atomic"
@@ -9,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"tarn/internal/erase"
+	"tarn/internal/identity"
 	"tarn/internal/privacy"
 	"tarn/internal/schema"
 )
@@ -101,13 +103,18 @@ type Suppression struct {
 	Linked    int `json:"linked_to_forgotten"`
 }
 
-// OptOut puts ids on the suppression list, or with lift takes them off. Their stored rows stay.
+// OptOut puts ids on the suppression list with those that are linked to them, or with lift takes them off.
+// Their stored rows stay.
 func (a *App) OptOut(ctx context.Context, ids []string, lift bool) (s Suppression, err error) {
 	policy := a.lake.Privacy()
-	if err = a.checkIDs(ids); err == nil && lift {
-		err = policy.Lift(ctx, ids...)
+	if err = a.checkIDs(ids); err != nil {
+		return s, err
+	}
+	devices, err := a.devicesOf(ctx, ids)
+	if err == nil && lift {
+		err = errors.Join(policy.Lift(ctx, ids...), policy.LiftDevices(ctx, devices...))
 	} else if err == nil {
-		err = policy.Suppress(ctx, privacy.OptedOut, ids...)
+		err = errors.Join(policy.Suppress(ctx, privacy.OptedOut, ids...), policy.Suppress(ctx, privacy.Device, devices...))
 	}
 	if err != nil {
 		return s, err
@@ -124,4 +131,23 @@ func (a *App) OptOut(ctx context.Context, ids []string, lift bool) (s Suppressio
 	}
 	counts := list.Count()
 	return Suppression{OptedOut: counts[privacy.OptedOut], Forgotten: counts[privacy.Forgotten], Linked: counts[privacy.Linked]}, nil
+}
+
+// devicesOf lists the anonymous ids that any table links to some users.
+func (a *App) devicesOf(ctx context.Context, users []string) (devices []string, err error) {
+	people, err := a.lake.Privacy().People(ctx, users, nil)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := a.lake.Tables(ctx)
+	for _, table := range tables {
+		links, err := identity.LinkedIDs(ctx, a.lake, a.engine, table, people.IDs)
+		if err != nil {
+			return nil, fmt.Errorf("find the linked ids in %s: %w", table, err)
+		}
+		for _, link := range links {
+			devices = append(devices, link.AnonymousID)
+		}
+	}
+	return devices, err
 }

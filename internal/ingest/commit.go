@@ -72,7 +72,7 @@ func (j *job) commit(ctx context.Context) (*Result, error) {
 func (j *job) change(ctx context.Context, t *lake.Table, inputs []*input, layout *wrangle.Layout, files *written, result *Result) (change *lake.Change, err error) {
 	change = &lake.Change{Action: j.action(inputs), Undoable: true, Add: slices.Clone(files.files), Notes: notes(inputs)}
 	def := files.definition(layout.Def, j.def)
-	if result.setDefinition(def, files.misfits); !reflect.DeepEqual(def, j.def) {
+	if result.setDefinition(def, files.misfits); t == nil || !reflect.DeepEqual(def, t.Def) { // j.def may be a seed
 		change.Def = def
 	}
 	if err := j.dropRepeats(ctx, t, inputs, files, change, result); err != nil {

@@ -3,11 +3,13 @@ package privacy
 import "maps"
 
 // Standing is why an id is on the list. The numbers are stored.
-type Standing uint8
+type Standing int8
 
 // The standings. A later one replaces an earlier.
 const (
-	Unlisted Standing = iota
+	// Device is an anonymous id of a user who has opted out. It counts as Linked does, until that user is lifted.
+	Device Standing = iota - 1
+	Unlisted
 	// OptedOut suppresses every row that has the id, until it is lifted.
 	OptedOut
 	// Linked is an anonymous id of someone who is forgotten. It is never stored again, but another known user's rows
@@ -33,8 +35,8 @@ func (l *List) Empty() bool { return len(l.base)+len(l.recent) == 0 }
 // Version grows with every change.
 func (l *List) Version() int64 { return l.version }
 
-// Has reports whether an id, or the id that a pseudonym stands for, is suppressed.
-func (l *List) Has(id string) bool { return l.Standing([]byte(id)) != Unlisted }
+// Has reports whether an id, or the id that a pseudonym stands for, is suppressed in its own right.
+func (l *List) Has(id string) bool { return l.Standing([]byte(id)) > Unlisted }
 
 // Standing says why.
 func (l *List) Standing(id []byte) Standing {

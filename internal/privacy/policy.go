@@ -88,12 +88,17 @@ func (p *Policy) listWithin(ctx context.Context, age time.Duration) (*List, erro
 
 // Suppress puts ids on the list, durably. An id keeps a stronger standing that it has.
 func (p *Policy) Suppress(ctx context.Context, standing Standing, ids ...string) error {
-	return p.set(ctx, standing, standing, ids)
+	return p.set(ctx, standing, max(standing, Unlisted), ids)
 }
 
 // Lift takes ids that have opted out off the list. Forgotten ones stay.
 func (p *Policy) Lift(ctx context.Context, ids ...string) error {
 	return p.set(ctx, Unlisted, OptedOut, ids)
+}
+
+// LiftDevices takes ids off the list that are there only as a Device.
+func (p *Policy) LiftDevices(ctx context.Context, ids ...string) error {
+	return p.set(ctx, Unlisted, Device, ids)
 }
 
 func (p *Policy) set(ctx context.Context, standing, ceiling Standing, ids []string) error {

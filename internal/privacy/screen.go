@@ -159,11 +159,11 @@ func (s *Screen) SawLinked() bool { return s.seen.linked }
 func (s *Screen) see(f *Field, id []byte) bool {
 	standing := s.list.Standing(id)
 	switch {
-	case standing != Unlisted && standing != Linked:
+	case standing == OptedOut || standing == Forgotten:
 		s.seen.barred = true
 		return true
 	// Anyone with a write key can link any text, so a linked id is not taken for a customer's number.
-	case standing == Linked && f.label != schema.UserIDColumn && (f.anonymous || f.label == schema.PersonIDColumn || isRandom(string(id))):
+	case standing != Unlisted && f.label != schema.UserIDColumn && (f.anonymous || f.label == schema.PersonIDColumn || isRandom(string(id))):
 		s.seen.linked = true
 		return f.anonymous
 	}
