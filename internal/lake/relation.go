@@ -57,7 +57,8 @@ func (t *Table) Relation(files []*File, opts RelationOptions) string {
 		for _, f := range files {
 			rows += f.LiveRows()
 		}
-		selects = append(selects, fmt.Sprintf("(%s FROM range(%d) LIMIT (SELECT 0))", selectNulls(opts), rows))
+		// Its values are no constants, since the optimizer fails on some conditions over those.
+		selects = append(selects, fmt.Sprintf("%s FROM (FROM range(%d) LIMIT (SELECT 0))", selectEach("range::VARCHAR", opts), rows))
 	}
 	return strings.Join(selects, " UNION ALL ")
 }
@@ -109,16 +110,17 @@ func (t *Table) joinDeletes(how string, files []*File) string {
 		how, deletes.number("deletes"), fieldName(position), t.readParquet(deletes.files, []schema.Column{position}))
 }
 
-func selectNothing(opts RelationOptions) string { return selectNulls(opts) + " WHERE false" }
+func selectNothing(opts RelationOptions) string { return selectEach("NULL", opts) + " WHERE false" }
 
-func selectNulls(opts RelationOptions) string {
+// selectEach gives every column the same value, cast to its type.
+func selectEach(value string, opts RelationOptions) string {
 	columns := opts.Columns
 	if opts.Positions {
 		columns = append(slices.Clip(columns), schema.Column{Name: FileColumn, Type: schema.Long}, schema.Column{Name: PositionColumn, Type: schema.Long})
 	}
 	var list []string
 	for _, c := range columns {
-		list = append(list, "NULL::"+c.Type.SQL()+" AS "+engine.Ident(c.Name))
+		list = append(list, value+"::"+c.Type.SQL()+" AS "+engine.Ident(c.Name))
 	}
 	return "SELECT " + strings.Join(list, ", ")
 }

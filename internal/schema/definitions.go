@@ -187,16 +187,12 @@ func readEntries(n *yaml.Node, read func(key, value *yaml.Node) error) error {
 	return nil
 }
 
-// readKeys reads a mapping with fixed keys. One whose reader is nil is refused by its name.
+// readKeys reads a mapping with fixed keys.
 func readKeys(n *yaml.Node, readers map[string]nodeReader) error {
 	return readEntries(n, func(key, value *yaml.Node) error {
 		read, known := readers[key.Value]
-		switch {
-		case !known:
-			maps.DeleteFunc(readers, func(_ string, r nodeReader) bool { return r == nil })
+		if !known {
 			return NotFound("key", key.Value, slices.Sorted(maps.Keys(readers)))
-		case read == nil:
-			return fmt.Errorf("this version of Tarn does not support %q", key.Value)
 		}
 		return read(value)
 	})

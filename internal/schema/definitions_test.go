@@ -36,12 +36,10 @@ func TestMistakesHaveALine(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                        "defines nothing",
 		"tabels: {}":                              `line 1: unknown key "tabels": did you mean "tables"?`,
-		"tables: {}\njobs: {}":                    `line 2: this version of Tarn does not support "jobs"`,
 		"tables: [t]":                             "line 1: expected entries",
 		"tables: {}\n---\ntables: {}":             "second document",
 		"tables:\n  t:\n  T:":                     "line 3: the table t is defined twice",
 		"tables:\n  t_rejects:":                   `line 2: the name "t_rejects" is reserved`,
-		table + "retain: 7d":                      `line 3: this version of Tarn does not support "retain"`,
 		table + "checks: []":                      `line 3: unknown key "checks": did you mean "check"?`,
 		table + "time: a\n    time: b":            `line 4: the key "time" is there twice`,
 		table + "user:":                           "line 3: a value is missing",
