@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"tarn/internal/derive"
 	"tarn/internal/lake"
 	"tarn/internal/query"
 	"tarn/internal/schema"
@@ -115,12 +114,10 @@ func (a *App) Undo(ctx context.Context, name string, load lake.Snapshot) (TableS
 	if t == nil {
 		return TableSummary{}, err
 	}
-	if err = cmp.Or(err, derive.RefreshSketches(ctx, a.lake, a.engine, t.Name)); err != nil {
-		slog.Warn("the load is undone, but its rejects or sketches remain", "error", err)
+	if err != nil {
+		slog.Warn("the load is undone, but its rejects remain", "error", err)
 	}
-	a.attributeOrWarn(ctx, t.Name)
-	a.refreshRollups(ctx, t.Name)
-	a.forgetResults()
+	a.FollowRemoval(ctx, t.Name)
 	return summarize(t), nil
 }
 

@@ -37,6 +37,8 @@ func (c *tableDeleteCommand) Run(ctx context.Context, g *globals) error {
 			if result, err = a.Delete(ctx, deletion); err != nil {
 				return err
 			}
+		default: // an earlier run may have been killed just after its commit
+			a.FollowRemoval(ctx, result.Table)
 		}
 		return g.print(result, []string{"table", "deleted", "rows"}, []any{result.Table, result.Deleted, result.Rows})
 	})
