@@ -16,9 +16,8 @@ demo: build
 test:
 	go test ./...
 
-# The other tests under test/ run the real binary, or one query at a time.
 race:
-	go test -race -timeout 20m ./internal/... ./test/sdk
+	go test -race -timeout 20m ./...
 
 # Needs golangci-lint v2, which also reports what gofmt would change.
 lint:
