@@ -41,6 +41,7 @@ type globals struct {
 type commands struct {
 	globals
 
+	Demo        demoCommand        `cmd:"" help:"Try the web pages on generated data, with live traffic."`
 	Load        loadCommand        `cmd:"" help:"Load JSON, CSV or Parquet files into a table."`
 	Apply       applyCommand       `cmd:"" help:"Check a file of definitions, show what changes, and store them."`
 	SQL         sqlCommand         `cmd:"" name:"sql" help:"Run one SELECT."`
@@ -85,6 +86,9 @@ func Run(args []string) int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills
 	command.BindTo(ctx, (*context.Context)(nil))
+	if command.Command() == "demo" {
+		c.Config = os.DevNull // it has a lake of its own, whatever tarn.yaml says
+	}
 	if c.services, err = readServices(c.Config); err == nil {
 		err = command.Run(&c.globals)
 	}

@@ -17,7 +17,7 @@ var order = strings.Fields(`
 	stream collect decode archive source wrangle sketch
 	lake derive
 	amend identity ingest rollup querylog query advisor audience attribution layout erase profile export doctor jobs probe
-	app server web cli`)
+	app demo server web cli`)
 
 // listing has a line for each package: its path, what it imports, a bar, and what its tests import.
 const listing = `{{.ImportPath}} {{join .Imports " "}} | {{join .TestImports " "}} {{join .XTestImports " "}}`
