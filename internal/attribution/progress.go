@@ -3,6 +3,7 @@ package attribution
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,7 +36,7 @@ type seen struct {
 func readProgress(to *lake.Table, name string) (p progress, err error) {
 	for _, attachment := range to.Attachments(progressPrefix + name) {
 		content, err := to.ReadAttachment(attachment)
-		if err != nil {
+		if _, damaged := errors.AsType[*lake.Damage](err); err != nil && !damaged {
 			return p, err
 		}
 		if json.Unmarshal(content, &p) != nil {

@@ -24,5 +24,6 @@ func (e *encoder) bloomFilter(v *Vector, meta *format.ColumnMetaData) error {
 	head, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
 	meta.BloomFilterOffset, meta.BloomFilterLength = e.offset(), int32(len(head))+header.NumBytes
 	e.out = append(append(e.out, head...), filter.Bytes()...)
+	e.unpacked.add(meta.BloomFilterOffset, e.out[meta.BloomFilterOffset-e.base:])
 	return err
 }

@@ -28,9 +28,10 @@ type encoder struct {
 	base int64  // where out starts in the file
 	out  []byte // the row group so far
 
-	meta  format.ColumnMetaData
-	pages []format.PageLocation
-	store bool // the chunk is not worth compressing
+	meta     format.ColumnMetaData
+	pages    []format.PageLocation
+	unpacked *unpacked // of the column
+	store    bool      // the chunk is not worth compressing
 
 	body, values, packed []byte
 	small                []int32
@@ -199,6 +200,7 @@ func (e *encoder) page(header format.PageHeader, encoding format.Encoding, body 
 	if err != nil {
 		return err
 	}
+	e.unpacked.add(e.offset(), head)
 	e.out = append(append(e.out, head...), e.packed...)
 	e.meta.TotalUncompressedSize += int64(len(head) + len(body))
 	e.meta.TotalCompressedSize += int64(len(head) + len(e.packed))

@@ -27,6 +27,9 @@ type Writer struct {
 	// pages holds, for the binary columns, where each page starts, so that a reader can fetch a single value.
 	pages   map[*format.ColumnChunk][]format.PageLocation
 	summary Summary
+	// name is empty unless the file gets a seal.
+	name     string
+	unpacked []unpacked
 }
 
 // Summary describes a finished file.
@@ -38,6 +41,7 @@ type Summary struct {
 // NewWriter starts a file with the table's columns. The caller sorts the rows as the table says.
 func NewWriter(out io.Writer, table *schema.Table) *Writer {
 	w := &Writer{out: out, columns: table.Columns, ids: table.Roles.IDs(), pages: map[*format.ColumnChunk][]format.PageLocation{}}
+	w.unpacked = make([]unpacked, len(table.Columns))
 	for _, name := range table.Sort {
 		w.sorting = append(w.sorting, format.SortingColumn{ColumnIdx: int32(table.Index(name)), NullsFirst: true})
 	}
@@ -67,6 +71,7 @@ func (w *Writer) Write(batch *Batch) error {
 	}
 	for i, column := range w.columns {
 		vector := &batch.Vectors[i]
+		e.unpacked = &w.unpacked[i]
 		meta, pages, err := e.chunk(column, vector)
 		if err != nil {
 			return err
@@ -88,6 +93,7 @@ func (w *Writer) Write(batch *Batch) error {
 	}
 	for i, column := range w.columns {
 		if vector := &batch.Vectors[i]; slices.Contains(w.ids, column.Name) && len(vector.Codes) > 0 {
+			e.unpacked = &w.unpacked[i]
 			if err := e.bloomFilter(vector, &group.Columns[i].MetaData); err != nil {
 				return err
 			}
@@ -137,6 +143,9 @@ func (w *Writer) Close() (Summary, error) {
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), &meta)
 	if err != nil {
 		return Summary{}, err
+	}
+	if w.name != "" && len(w.groups) > 0 {
+		tail = w.appendSeal(tail, footer)
 	}
 	tail = binary.LittleEndian.AppendUint32(append(tail, footer...), uint32(len(footer)))
 	err = w.emit(append(tail, magic...))

@@ -103,6 +103,10 @@ func (r *SketchReader) visitGroups(f *lake.File, wanted *filter, visit func(io.R
 	}
 	defer file.Close()
 	groups, err := cached(r.indexes, indexKey{f.Name, footerGroup}, func() ([]columnar.Group, int, error) {
+		// Reading a page of sketches checks its header.
+		if err := f.CheckSeal(file, sketchesDef.Columns[:sketchColumn]); err != nil {
+			return nil, 0, err
+		}
 		groups, err := readGroups(file, f)
 		// The bounds keep the footer's bytes alive, which take about as much again.
 		return groups, 2 * len(groups) * len(sketchesDef.Columns) * int(unsafe.Sizeof(columnar.Chunk{})), err

@@ -124,7 +124,7 @@ func eachSketch(ctx context.Context, l *lake.Lake, files []*lake.File, use rowSi
 		return err
 	}
 	for _, f := range files {
-		file, err := l.Store().Open(f.Name)
+		file, err := l.OpenFile(f, sketchesDef.Columns[:sketchColumn])
 		if err != nil {
 			return err
 		}

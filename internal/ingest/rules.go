@@ -270,7 +270,7 @@ func hasValues(t *lake.Table, c schema.Column) bool {
 // isRuleError tells an error that the SQL or a value causes from one of the machine, which trying again may cure.
 func isRuleError(err error) bool {
 	failure, ok := errors.AsType[*duckdb.Error](err)
-	return ok && !slices.Contains([]duckdb.ErrorType{
+	return ok && !lake.IsOfFile(failure) && !slices.Contains([]duckdb.ErrorType{
 		duckdb.ErrorTypeIO, duckdb.ErrorTypeInterrupt, duckdb.ErrorTypeOutOfMemory, duckdb.ErrorTypeFatal, duckdb.ErrorTypeInternal,
 	}, failure.Type)
 }

@@ -32,11 +32,11 @@ func (r *rules) judge(ctx context.Context) func(*columnar.Batch) (wrangle.Verdic
 		}
 		writer := columnar.NewWriter(out, &schema.Table{Columns: r.inputs})
 		failure := writer.Write(inputs)
-		_, err = writer.Close()
+		summary, err := writer.Close()
 		if err := errors.Join(failure, err, out.Close()); err != nil {
 			return wrangle.Verdict{}, err
 		}
-		h := r.newHearing(&lake.File{Name: path.Join(storage.ScratchDir, filepath.Base(out.Name()))})
+		h := r.newHearing(&lake.File{Name: path.Join(storage.ScratchDir, filepath.Base(out.Name())), Bytes: summary.Bytes})
 		err = r.engine.WithSession(ctx, r.def.Timezone, func(s *engine.Session) error { return h.hold(ctx, s, batch.Rows) })
 		return h.Verdict, err
 	}

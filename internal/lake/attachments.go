@@ -2,9 +2,8 @@ package lake
 
 import (
 	"maps"
+	"path"
 	"strings"
-
-	"tarn/internal/storage"
 )
 
 // attachmentPrefix marks the properties that list files of the table's metadata folder, separated by commas.
@@ -13,8 +12,8 @@ const attachmentPrefix = "tarn.files."
 // Attach writes a file for what is too large to be a table property, and returns its name. It lives while a
 // commit's Attachments list it.
 func (l *Lake) Attach(table, extension string, content []byte) (string, error) {
-	base := uniqueName() + extension
-	return base, storage.WriteFile(l.store, fileName(table, metadataDir, base), content)
+	name, err := l.writeSummed(table, "", extension, content)
+	return path.Base(name), err
 }
 
 // Attachments lists the files under a key. A nil table has none.
@@ -37,7 +36,7 @@ func (t *Table) AttachmentKeys(prefix string) (keys []string) {
 
 // ReadAttachment reads one of them.
 func (t *Table) ReadAttachment(name string) ([]byte, error) {
-	return storage.ReadFile(t.lake.store, fileName(t.Name, metadataDir, name))
+	return t.lake.readSummed(fileName(t.Name, metadataDir, name))
 }
 
 func splitAttachments(property string) []string {

@@ -12,14 +12,15 @@ import (
 	"tarn/internal/storage"
 )
 
-// A run is ids/TABLE/EPOCH-KIND-FIRST-LAST.ids, and holds the ids that the commits FIRST to LAST brought. It gets that
+// A run is ids/TABLE/EPOCH-KIND-FIRST-LAST-RANDOM.ids, and holds the ids that the commits FIRST to LAST brought. It gets that
 // name once it is durable, and never changes, so processes need no lock.
 const (
 	idsDir      = "ids"
-	idRunFormat = "%16s-%16s-%d-%d.ids"
+	idRunFormat = "%16s-%16s-%d-%d-"
+	idSuffix    = ".ids"
 	idDraft     = ".draft"
 	// idVersion changes with the way in which entries are made.
-	idVersion = 2
+	idVersion = 3
 	// restoredProperty changes when rows come back under old commits' numbers. That starts a new epoch.
 	restoredProperty = "tarn.restored"
 
@@ -38,8 +39,8 @@ func idDraftName(table string) string { return path.Join(idsDir, table, uniqueNa
 
 func (t *Table) idEpoch() string { return shortHash(idVersion, t.UUID, t.Properties[restoredProperty]) }
 
-func (t *Table) idRunName(kind string, first, last int64) string {
-	return path.Join(idsDir, t.Name, fmt.Sprintf(idRunFormat, t.idEpoch(), kind, first, last))
+func (t *Table) idRunName(draft, kind string, first, last int64) string {
+	return path.Join(idsDir, t.Name, fmt.Sprintf(idRunFormat, t.idEpoch(), kind, first, last)+runSalt(draft)+idSuffix)
 }
 
 // idRuns lists the table's runs by kind, and the files that are of no use.
@@ -49,7 +50,7 @@ func (t *Table) idRuns() (runs map[string][]idRun, waste []string, err error) {
 	for _, entry := range entries {
 		var epoch, kind string
 		run := idRun{Entry: entry}
-		if _, err := fmt.Sscanf(path.Base(entry.Name), idRunFormat, &epoch, &kind, &run.first, &run.last); err == nil && epoch == current && entry.Size%entryBytes == 0 {
+		if _, err := fmt.Sscanf(path.Base(entry.Name), idRunFormat, &epoch, &kind, &run.first, &run.last); err == nil && epoch == current {
 			runs[kind] = append(runs[kind], run)
 		} else if !strings.HasSuffix(entry.Name, idDraft) || time.Since(entry.Modified) > abandonedAfter {
 			waste = append(waste, entry.Name)
@@ -74,7 +75,7 @@ func chain(runs []idRun) (picked []idRun, needless []string) {
 
 func (l *Lake) openRuns(runs []idRun) (files []storage.Reader, err error) {
 	for _, run := range runs {
-		file, err := l.store.Open(run.Name)
+		file, err := openRun(l.disk, run.Name)
 		if err != nil {
 			closeAll(files)
 			return nil, err
@@ -96,7 +97,9 @@ func (t *Table) TidyIDs(ctx context.Context) error {
 		if runs = mergeable(runs); len(runs) < 2 || ctx.Err() != nil {
 			continue
 		}
-		if err := t.mergeIDs(kind, runs); err != nil {
+		if err := t.mergeIDs(kind, runs); t.lake.dropDamagedRun(err) {
+			continue
+		} else if err != nil {
 			return fmt.Errorf("merge the id index of %s: %w", t.Name, err)
 		}
 		for _, run := range runs {
@@ -129,7 +132,7 @@ func (t *Table) mergeIDs(kind string, runs []idRun) error {
 	if err := writeRun(t.lake.store, draft, func(add func(idEntry)) error { return mergeRuns(files, add) }); err != nil {
 		return err
 	}
-	return t.lake.disk.Rename(draft, t.idRunName(kind, runs[0].first, runs[len(runs)-1].last))
+	return t.lake.disk.Rename(draft, t.idRunName(draft, kind, runs[0].first, runs[len(runs)-1].last))
 }
 
 func (l *Lake) dropIDs(table string) error {

@@ -53,7 +53,9 @@ func (t *Table) FilesWithIDs(ctx context.Context, s *engine.Session, query strin
 		return nil, err
 	}
 	runs, through, err := t.openChain(kind)
-	if err != nil || len(runs) == 0 {
+	if _, damaged := errors.AsType[*Damage](err); damaged {
+		return t.Files, nil
+	} else if err != nil || len(runs) == 0 {
 		return t.Files, err
 	}
 	defer closeAll(runs)
@@ -63,7 +65,10 @@ func (t *Table) FilesWithIDs(ctx context.Context, s *engine.Session, query strin
 	}
 	found := spans{}
 	query = fmt.Sprintf("SELECT DISTINCT %s | %d::UBIGINT FROM (%s) ids(%s) ORDER BY 1", Key{ID: key.ID}.hash(), appBits, query, strings.Join(names, ", "))
-	if err := s.Query(ctx, query, func(rows *sql.Rows) error { return lookUp(rows, runs, found.add) }); err != nil {
+	err = s.Query(ctx, query, func(rows *sql.Rows) error { return lookUp(rows, runs, found.add) })
+	if _, damaged := errors.AsType[*Damage](err); damaged {
+		return t.Files, nil
+	} else if err != nil {
 		return nil, fmt.Errorf("look ids up in %s: %w", t.Name, err)
 	}
 	suspects := map[*File]bool{}

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"tarn/internal/storage"
 )
 
@@ -123,10 +125,9 @@ func writeRun(store storage.Store, name string, fill func(add func(idEntry)) err
 		return err
 	}
 	out := bufio.NewWriterSize(file, 256<<10)
-	err = fill(func(e idEntry) {
-		// Flush reports a failed write.
-		_, _ = out.Write(binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(out.AvailableBuffer(), e.hash), uint64(e.time)))
-	})
+	w := runWriter{out: out, seed: xxh3.HashString(runSalt(name))}
+	err = fill(w.add)
+	w.endBlock(true)
 	if err = errors.Join(err, out.Flush(), file.Close()); err != nil {
 		_ = store.Remove(name) // else TidyIDs does
 	}

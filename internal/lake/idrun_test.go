@@ -34,7 +34,7 @@ func TestIntersectAgreesWithAMap(t *testing.T) {
 				}
 				return nil
 			}))
-			file, err := store.Open(name)
+			file, err := openRun(store, name)
 			require.NoError(t, err)
 			files = append(files, file)
 		}

@@ -129,14 +129,16 @@ func (s *IDSet) Suspects(ctx context.Context, eng *engine.Engine, t *Table, sinc
 		return nil, nil, err
 	}
 	defer closeAll(runs)
-	own, err := t.lake.store.Open(s.name)
+	own, err := openRun(t.lake.disk, s.name)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer own.Close()
 	known := spans{}
 	for _, run := range runs {
-		if err := intersect(own, run, s.repeats.add, known.add); err != nil {
+		if err := intersect(own, run, s.repeats.add, known.add); t.lake.dropDamagedRun(err) {
+			return s.Suspects(ctx, eng, t, since)
+		} else if err != nil {
 			return nil, nil, fmt.Errorf("read the id index of %s: %w", t.Name, err)
 		}
 	}
@@ -162,7 +164,7 @@ func (s *IDSet) catchUp(ctx context.Context, eng *engine.Engine, t *Table, since
 			continue
 		}
 		files, err := t.lake.openRuns(slices.DeleteFunc(runs, func(r idRun) bool { return r.Modified.Before(since) }))
-		if !errors.Is(err, fs.ErrNotExist) { // else merged since the listing
+		if !t.lake.dropDamagedRun(err) && !errors.Is(err, fs.ErrNotExist) { // else merged since the listing
 			return files, err
 		}
 	}
@@ -181,7 +183,7 @@ func (s *IDSet) addMissing(ctx context.Context, eng *engine.Engine, t *Table, fi
 // Keep adds the set to the index, once its draft is committed on top of the state that Suspects was last given.
 // It only saves the next search some work.
 func (s *IDSet) Keep(committed *Table) error {
-	return committed.lake.disk.Rename(s.name, committed.idRunName(s.kind, min(s.first, s.last), s.last))
+	return committed.lake.disk.Rename(s.name, committed.idRunName(s.name, s.kind, min(s.first, s.last), s.last))
 }
 
 // spans bound the times of some rows, by minute.

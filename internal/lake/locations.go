@@ -1,10 +1,10 @@
 package lake
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
 	"path"
@@ -56,39 +56,37 @@ var registerIO = sync.OnceFunc(func() {
 		if !ok {
 			return nil, errors.New("the lake is closed")
 		}
-		return catalogIO{l.(*Lake).store}, nil
+		return catalogIO{l.(*Lake)}, nil
 	})
 })
 
-// catalogIO lets the catalog library read and write metadata files in a Store.
-type catalogIO struct{ store storage.Store }
+// catalogIO lets the catalog library read and write metadata files in a Store, with their checksums.
+type catalogIO struct{ lake *Lake }
 
 func (c catalogIO) Open(location string) (iceio.File, error) {
-	r, err := c.store.Open(nameAt(location))
-	if err != nil {
-		return nil, err
-	}
-	return catalogReader{io.NewSectionReader(r, 0, r.Size()), r}, nil
+	content, err := c.lake.readSummed(nameAt(location))
+	return catalogReader{bytes.NewReader(content)}, err
 }
 
-func (c catalogIO) Remove(location string) error { return c.store.Remove(nameAt(location)) }
+func (c catalogIO) Remove(location string) error { return c.lake.store.Remove(nameAt(location)) }
 
 func (c catalogIO) WriteFile(location string, content []byte) error {
-	return storage.WriteFile(c.store, nameAt(location), content)
+	return storage.WriteFile(c.lake.store, nameAt(location), withSumField(nameAt(location), content))
 }
 
 func (c catalogIO) Create(location string) (iceio.FileWriter, error) {
-	w, err := c.store.Create(nameAt(location))
-	return catalogWriter{w}, err
+	return &catalogWriter{io: c, location: location}, nil
 }
 
-type catalogReader struct {
-	*io.SectionReader
-	io.Closer
-}
+type catalogReader struct{ *bytes.Reader }
 
 func (catalogReader) Stat() (fs.FileInfo, error) { return nil, errors.ErrUnsupported }
+func (catalogReader) Close() error               { return nil }
 
-type catalogWriter struct{ storage.Writer }
+type catalogWriter struct {
+	bytes.Buffer
+	io       catalogIO
+	location string
+}
 
-func (w catalogWriter) ReadFrom(r io.Reader) (int64, error) { return io.Copy(w.Writer, r) }
+func (w *catalogWriter) Close() error { return w.io.WriteFile(w.location, w.Bytes()) }

@@ -11,8 +11,6 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 	"golang.org/x/sync/errgroup"
-
-	"tarn/internal/storage"
 )
 
 const (
@@ -33,13 +31,13 @@ type manifest struct {
 }
 
 func (l *Lake) readManifestList(location string) ([]iceberg.ManifestFile, error) {
-	content, err := storage.ReadFile(l.store, nameAt(location))
+	content, err := l.readSummed(nameAt(location))
 	if err != nil {
 		return nil, err
 	}
 	list, err := iceberg.ReadManifestList(bytes.NewReader(content))
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", nameAt(location), err)
+		return nil, Damaged(nameAt(location), err)
 	}
 	return list, nil
 }
@@ -77,7 +75,7 @@ func (t *Table) readManifests(listLocation string, other *Table) ([]*manifest, e
 func (t *Table) readManifest(file iceberg.ManifestFile, pack bool) (*manifest, error) {
 	spec := t.metadata.PartitionSpecByID(int(file.PartitionSpecID()))
 	if spec == nil {
-		return nil, fmt.Errorf("%s is damaged: the table has no partition spec %d", nameAt(file.FilePath()), file.PartitionSpecID())
+		return nil, Damaged(nameAt(file.FilePath()), fmt.Errorf("the table has no partition spec %d", file.PartitionSpecID()))
 	}
 	m := &manifest{ManifestFile: file, fields: fieldsOfSpec(spec)}
 	return m, t.lake.readEntries(file, iceberg.NewManifestReader, func(entry iceberg.ManifestEntry) {
@@ -98,13 +96,13 @@ func withoutStats(file iceberg.ManifestFile, in io.Reader) (*iceberg.ManifestRea
 // readEntries visits the live entries of a manifest, and holds one at a time.
 func (l *Lake) readEntries(file iceberg.ManifestFile, open manifestOpener, visit func(iceberg.ManifestEntry)) error {
 	name := nameAt(file.FilePath())
-	content, err := storage.ReadFile(l.store, name)
+	content, err := l.readSummed(name)
 	if err != nil {
 		return err
 	}
 	reader, err := open(file, bytes.NewReader(content))
 	if err != nil {
-		return fmt.Errorf("%s is damaged: %w", name, err)
+		return Damaged(name, err)
 	}
 	defer reader.Close()
 	for live, listed := int32(0), file.AddedDataFiles()+file.ExistingDataFiles(); ; {
@@ -112,9 +110,9 @@ func (l *Lake) readEntries(file iceberg.ManifestFile, open manifestOpener, visit
 		case errors.Is(err, io.EOF) && live == listed:
 			return nil
 		case errors.Is(err, io.EOF):
-			return fmt.Errorf("%s is damaged: it holds %d of %d files", name, live, listed)
+			return Damaged(name, fmt.Errorf("it holds %d of %d files", live, listed))
 		case err != nil:
-			return fmt.Errorf("%s is damaged: %w", name, err)
+			return Damaged(name, err)
 		case entry.Status() != iceberg.EntryStatusDELETED:
 			live++
 			visit(entry)
@@ -170,8 +168,8 @@ func (w *snapshotWriter) write(old []*manifest, added []*File, removed map[strin
 	if err := iceberg.WriteManifestList(formatVersion, &out, w.id, w.parent, &w.sequence, 0, list); err != nil {
 		return "", err
 	}
-	name := fileName(w.table, metadataDir, "snap-"+uniqueName()+".avro")
-	return w.lake.location(name), storage.WriteFile(w.lake.store, name, out.Bytes())
+	name, err := w.lake.writeSummed(w.table, "snap-", ".avro", out.Bytes())
+	return w.lake.location(name), err
 }
 
 // sortOut gives the manifests that stay as they are, and the files of the others.
@@ -228,8 +226,8 @@ func (w *snapshotWriter) writeManifest(content iceberg.ManifestContent, spec ice
 	if err := m.Close(); err != nil {
 		return nil, err
 	}
-	name := fileName(w.table, metadataDir, uniqueName()+".avro")
-	if err := storage.WriteFile(w.lake.store, name, out.Bytes()); err != nil {
+	name, err := w.lake.writeSummed(w.table, "", ".avro", out.Bytes())
+	if err != nil {
 		return nil, err
 	}
 	return m.ToManifestFile(w.lake.location(name), int64(out.Len()))

@@ -72,20 +72,20 @@ func (t *Table) ReadFiles(files []*File, columns []schema.Column, emit func(*col
 }
 
 func (l *Lake) readGroups(reader *columnar.GroupReader, f *File, columns []schema.Column, batch *columnar.Batch, emit func(*columnar.Batch) error) error {
-	file, err := l.store.Open(f.Name)
+	file, err := l.OpenFile(f, columns)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	groups, err := columnar.ReadGroups(file, file.Size())
 	if err != nil {
-		return fmt.Errorf("read %s: %w", f.Name, err)
+		return Damaged(f.Name, err)
 	}
 	var rows int64
 	for i := range groups {
 		batch.Reset()
 		if err := reader.Read(file, &groups[i], columns, batch); err != nil {
-			return fmt.Errorf("read %s: %w", f.Name, err)
+			return Damaged(f.Name, err)
 		}
 		rows += int64(batch.Rows)
 		if err := emit(batch); err != nil {
@@ -93,7 +93,7 @@ func (l *Lake) readGroups(reader *columnar.GroupReader, f *File, columns []schem
 		}
 	}
 	if rows != f.Rows {
-		return fmt.Errorf("%s is damaged: it holds %d of %d rows", f.Name, rows, f.Rows)
+		return Damaged(f.Name, fmt.Errorf("it holds %d of %d rows", rows, f.Rows))
 	}
 	return nil
 }

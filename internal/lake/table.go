@@ -8,7 +8,6 @@ import (
 	iceberg "github.com/apache/iceberg-go/table"
 
 	"tarn/internal/schema"
-	"tarn/internal/storage"
 )
 
 // Table is one committed state of a table. It never changes, and callers must not change it.
@@ -29,13 +28,13 @@ type Table struct {
 }
 
 func (l *Lake) readTable(name, metadataName string, previous *Table) (*Table, error) {
-	content, err := storage.ReadFile(l.store, metadataName)
+	content, err := l.readSummed(metadataName)
 	if err != nil {
 		return nil, err
 	}
 	metadata, err := iceberg.ParseMetadataBytes(content)
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w", metadataName, err)
+		return nil, Damaged(metadataName, err)
 	}
 	t := &Table{
 		Name: name, UUID: metadata.TableUUID().String(), Properties: metadata.Properties(),

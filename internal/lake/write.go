@@ -39,8 +39,10 @@ func (l *Lake) newFile(table string, def *schema.Table, t tuple, origin Origin) 
 		return nil, err
 	}
 	out := storage.SyncEarly(file)
+	w := columnar.NewWriter(out, def)
+	w.Seal(base)
 	return &FileWriter{
-		Writer: columnar.NewWriter(out, def), lake: l, out: out, columns: def.Columns,
+		Writer: w, lake: l, out: out, columns: def.Columns,
 		file: File{Name: name, Partition: t.partition(def.Partition), tuple: t, order: orderIDs(def)},
 	}, nil
 }

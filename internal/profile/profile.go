@@ -127,7 +127,7 @@ func periods(t *lake.Table) []Period {
 }
 
 func (p *Profile) measure(ctx context.Context, l *lake.Lake, columns []schema.Column) error {
-	s, measured := newScan(l.Store(), columns), make([]Column, len(columns))
+	s, measured := newScan(l, columns), make([]Column, len(columns))
 	for i, c := range columns {
 		measured[i] = Column{Name: c.Name, Type: c.Type.String(), Top: []Value{}, Growth: []int64{}}
 	}

@@ -22,7 +22,7 @@ const filesAtOnce = 64
 
 // scan counts columns straight from their pages. Each column is one goroutine's at a time, so nothing is merged.
 type scan struct {
-	store   storage.Store
+	lake    *lake.Lake
 	columns []schema.Column
 	tallies []*tally
 }
@@ -30,8 +30,8 @@ type scan struct {
 // counters keep their buffers from column to column.
 var counters = sync.Pool{New: func() any { return new(columnar.Counter) }}
 
-func newScan(store storage.Store, columns []schema.Column) *scan {
-	s := &scan{store: store, columns: columns}
+func newScan(l *lake.Lake, columns []schema.Column) *scan {
+	s := &scan{lake: l, columns: columns}
 	for range columns {
 		s.tallies = append(s.tallies, newTally())
 	}
@@ -57,10 +57,10 @@ func (s *scan) readTogether(ctx context.Context, files []*lake.File) error {
 		}
 	}()
 	err := inParallel(ctx, len(files), func(i int) (err error) {
-		if opened[i], err = openFile(s.store, files[i].Name); err != nil {
+		if opened[i], err = openFile(s.lake, files[i], s.columns); err != nil {
 			return err
 		}
-		return opened[i].readDeletes(s.store, files[i].Deletes)
+		return opened[i].readDeletes(s.lake, files[i].Deletes)
 	})
 	if err != nil {
 		return err
@@ -114,26 +114,26 @@ type parquetFile struct {
 	deleted [][]int
 }
 
-func openFile(store storage.Store, name string) (*parquetFile, error) {
-	r, err := store.Open(name)
+func openFile(l *lake.Lake, f *lake.File, columns []schema.Column) (*parquetFile, error) {
+	r, err := l.OpenFile(f, columns)
 	if err != nil {
 		return nil, err
 	}
 	groups, err := columnar.ReadGroups(r, r.Size())
 	if err != nil {
 		_ = r.Close() // it was only read
-		return nil, fmt.Errorf("read %s: %w", name, err)
+		return nil, lake.Damaged(f.Name, err)
 	}
-	return &parquetFile{Reader: r, name: name, groups: groups, deleted: make([][]int, len(groups))}, nil
+	return &parquetFile{Reader: r, name: f.Name, groups: groups, deleted: make([][]int, len(groups))}, nil
 }
 
 // positionColumn is where Iceberg's position deletes have their rows.
 var positionColumn = schema.Column{ID: 2147483545, Type: schema.Long}
 
-func (f *parquetFile) readDeletes(store storage.Store, deletes []*lake.File) error {
+func (f *parquetFile) readDeletes(l *lake.Lake, deletes []*lake.File) error {
 	var positions []int
 	for _, d := range deletes {
-		opened, err := openFile(store, d.Name)
+		opened, err := openFile(l, d, []schema.Column{positionColumn})
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package query_test
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"os"
 	"testing"
@@ -45,7 +46,10 @@ func TestALookUpByIDReadsOnlyItsRowGroup(t *testing.T) {
 	require.NoError(t, err)
 	require.Len(t, file.Metadata().RowGroups, 3)
 	for _, group := range file.Metadata().RowGroups[1:] {
-		clear(content[group.FileOffset:][:group.TotalCompressedSize])
+		for _, chunk := range group.Columns {
+			m := chunk.MetaData
+			content[cmp.Or(m.DictionaryPageOffset, m.DataPageOffset)+m.TotalCompressedSize-1]++ // in its last page
+		}
 	}
 	require.NoError(t, os.WriteFile(l.Path(table.Files[0].Name), content, 0o600))
 

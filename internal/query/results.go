@@ -96,11 +96,13 @@ func (s *shelf) get(key string) *keptResult {
 	}
 	content, sum := content[:len(content)-sumBytes], content[len(content)-sumBytes:]
 	var kept keptResult
-	if xxh3.Hash(content) != binary.LittleEndian.Uint64(sum) || gob.NewDecoder(bytes.NewReader(content)).Decode(&kept) != nil {
+	if resultSum(key, content) != binary.LittleEndian.Uint64(sum) || gob.NewDecoder(bytes.NewReader(content)).Decode(&kept) != nil {
 		return nil
 	}
 	return &kept
 }
+
+func resultSum(key string, content []byte) uint64 { return xxh3.HashSeed(content, xxh3.HashString(key)) }
 
 // put gives up in silence, as on a full disk: the query has its answer.
 func (s *shelf) put(key string, kept keptResult) {
@@ -109,7 +111,7 @@ func (s *shelf) put(key string, kept keptResult) {
 		return
 	}
 	draft := "draft-" + rand.Text()
-	if s.WriteFile(draft, binary.LittleEndian.AppendUint64(content.Bytes(), xxh3.Hash(content.Bytes())), 0o600) != nil || s.Rename(draft, key) != nil {
+	if s.WriteFile(draft, binary.LittleEndian.AppendUint64(content.Bytes(), resultSum(key, content.Bytes())), 0o600) != nil || s.Rename(draft, key) != nil {
 		_ = s.Remove(draft)
 	}
 	// By chance, since no process knows what the others wrote.
