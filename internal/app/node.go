@@ -34,7 +34,9 @@ const (
 
 const serversDir = "servers"
 
-func (a *App) archive() *archive.Archive { return archive.New(a.lake.Local(), "archive") }
+func (a *App) archive() *archive.Archive {
+	return archive.New(a.lake.Local(), "archive").Under(a.lake.Locks())
+}
 
 // Node is the work of one serving process.
 type Node struct {

@@ -21,7 +21,7 @@ const (
 	claimMemory = 30 * day
 
 	// The names of the shares that are no partitions.
-	tidyShare, webhookShare, turnShare = ":tidy", ":webhook:", ":turn:"
+	tidyShare, webhookShare = ":tidy", ":webhook:"
 )
 
 // A pipeline moves events from the streams to the archive and the tables.
@@ -41,7 +41,7 @@ func (a *App) newPipeline(retention Duration) *pipeline {
 	p := &pipeline{app: a, retention: time.Duration(retention), live: a.live(), copiers: map[string]*archive.Copier{}}
 	if a.SharesStreams() {
 		p.sharer = newSharer(a.lake.DB())
-		p.live.Fence, p.live.Turn = p.sharer.check, p.sharer.turn
+		p.live.Fence, p.live.Patience = p.sharer.check, 2*shareExpiry // the other ingesters take turns too
 	}
 	return p
 }
@@ -106,7 +106,7 @@ func (p *pipeline) tidy(ctx context.Context) error {
 	partitions, _ := p.app.stream().Partitions(ctx) // a copier that runs keeps this one out
 	for partition := range usage.Last {
 		if !slices.Contains(partitions, partition) {
-			err = errors.Join(err, p.app.archive().Copier(nil, partition, archive.Options{Retention: p.retention}).Tidy())
+			err = errors.Join(err, p.app.archive().Copier(nil, partition, archive.Options{Retention: p.retention}).Tidy(ctx))
 		}
 	}
 	return errors.Join(err, probe.Forget(ctx, p.app.lake, now), p.app.lake.DB().ForgetPacks(ctx, now.Add(-claimMemory)))

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -21,8 +20,6 @@ import (
 
 const (
 	shareInterval = time.Second
-	// turnInterval is how often an ingester asks for a turn.
-	turnInterval = 20 * time.Millisecond
 	// shareExpiry is how long an ingester may be silent before the others take its shares.
 	shareExpiry = 10 * time.Second
 )
@@ -33,11 +30,9 @@ type sharer struct {
 	db *state.DB
 	id string
 	// offered has all work by name, and held the names of what this ingester does.
-	offered  atomic.Pointer[map[string]task]
-	held     atomic.Pointer[[]string]
-	running  map[string]*share
-	turns    sync.Map     // the names of those that are in use
-	released atomic.Int64 // when a turn last ended, in Unix microseconds
+	offered atomic.Pointer[map[string]task]
+	held    atomic.Pointer[[]string]
+	running map[string]*share
 }
 
 type share struct {
@@ -106,7 +101,7 @@ func (s *sharer) step(ctx, alive context.Context) error {
 		}
 	}
 	for _, name := range held {
-		if _, inUse := s.turns.Load(name); s.running[name] == nil && !wants(name) && !inUse {
+		if s.running[name] == nil && !wants(name) {
 			err = errors.Join(err, s.db.GiveUpShare(ctx, name, s.id))
 		}
 	}
@@ -128,30 +123,6 @@ func (s *sharer) step(ctx, alive context.Context) error {
 		}
 	}
 	return err
-}
-
-// turn is a share for the length of one commit to a table. It only spares ingesters from voiding each other's plans.
-func (s *sharer) turn(ctx context.Context, table string) (release func(), err error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*shareExpiry)
-	defer cancel()
-	name := turnShare + table
-	pause(ctx, 2*turnInterval-time.Since(time.UnixMicro(s.released.Load()))) // one that has waited comes first
-	s.turns.Store(name, nil)
-	for taken := false; !taken; {
-		if taken, err = s.db.TakeShare(ctx, name, s.id); err != nil {
-			s.turns.Delete(name)
-			return nil, fmt.Errorf("wait for another ingester that writes to %s: %w", table, err)
-		} else if !taken {
-			pause(ctx, turnInterval)
-		}
-	}
-	return func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shareInterval)
-		defer cancel()
-		_ = s.db.GiveUpShare(ctx, name, s.id) // or the next step does
-		s.released.Store(time.Now().UnixMicro())
-		s.turns.Delete(name)
-	}, nil
 }
 
 // check fails unless the database has this ingester for the holder of all these shares.

@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"testing"
 	"time"
 
@@ -34,17 +33,8 @@ func TestAStaleIngesterCannotCommit(t *testing.T) {
 	require.Zero(t, live.Stats().Rows)
 	require.Contains(t, live.Stats().Stalled["events"], "another ingester has taken over")
 
-	// Nor does it keep its successor out by freezing in the middle of a commit.
-	_, err = stale.turn(ctx, "events")
-	require.NoError(t, err)
 	live = a.live()
-	live.Turn, live.Fence = successor.turn, func(ctx context.Context, partitions []string) error {
-		lakes := a.lake.Turn("events")
-		defer lakes.Release()
-		limited, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		return errors.Join(lakes.Take(limited), successor.check(ctx, partitions))
-	}
+	live.Fence = successor.check
 	require.NoError(t, live.CatchUp(ctx))
 	require.EqualValues(t, 1, live.Stats().Rows)
 }

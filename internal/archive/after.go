@@ -15,13 +15,13 @@ func (a *Archive) After(ctx context.Context, after decode.Position, emit func(de
 }
 
 // Tidy does for a partition that its stream no longer has what Run does between files: it removes those that have expired.
-func (c *Copier) Tidy() error {
-	lock, err := c.archive.store.Lock(c.archive.lockName(c.partition))
+func (c *Copier) Tidy(ctx context.Context) error {
+	lock, err := c.archive.locks.Take(ctx, c.archive.lockName(c.partition))
 	if errors.Is(err, storage.ErrLocked) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer lock.Release()
 	return c.tidy(time.Now())
 }

@@ -30,10 +30,19 @@ const (
 type Archive struct {
 	store storage.Local
 	dir   string
+	locks storage.Locks
 }
 
 // New returns the archive in dir. The folder is made by the first write.
-func New(store storage.Local, dir string) *Archive { return &Archive{store: store, dir: dir} }
+func New(store storage.Local, dir string) *Archive {
+	return &Archive{store: store, dir: dir, locks: storage.FileLocks{Folder: store}}
+}
+
+// Under has the archive use other locks than its folder's.
+func (a *Archive) Under(locks storage.Locks) *Archive {
+	a.locks = locks
+	return a
+}
 
 type file struct {
 	hour        time.Time

@@ -20,6 +20,7 @@ const (
 	maxFileBytes = 1 << 30
 	// retryInterval is the pause after a failure.
 	retryInterval = time.Second
+	checkTimeout  = 5 * time.Second
 )
 
 // Options are a copier's settings. The zero value is the default.
@@ -49,6 +50,7 @@ type Copier struct {
 	options   Options
 	position  atomic.Value
 
+	lock    storage.Lock
 	draft   *draft // nil between files
 	encoder *zstd.Encoder
 	line    []byte
@@ -79,7 +81,7 @@ func (c *Copier) Position() stream.Position {
 // While another process copies the partition, it stands by.
 func (c *Copier) Run(ctx context.Context) {
 	for {
-		if err := c.copy(ctx); err != nil && !errors.Is(err, storage.ErrLocked) {
+		if err := c.copy(ctx); err != nil && !errors.Is(err, storage.ErrLocked) && !errors.Is(err, context.Canceled) {
 			c.Counters.Failures.Add(1)
 			slog.Error("the archive failed", "partition", c.partition, "error", err)
 		}
@@ -91,12 +93,14 @@ func (c *Copier) Run(ctx context.Context) {
 	}
 }
 
-func (c *Copier) copy(ctx context.Context) error {
-	lock, err := c.archive.store.Lock(c.archive.lockName(c.partition))
-	if err != nil {
+func (c *Copier) copy(ctx context.Context) (err error) {
+	if c.asked(ctx) {
+		return nil
+	}
+	if c.lock, err = c.archive.locks.Take(ctx, c.archive.lockName(c.partition)); err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer c.lock.Release()
 	defer c.abandon()
 	if err := c.resume(); err != nil {
 		return err
@@ -110,13 +114,16 @@ func (c *Copier) copy(ctx context.Context) error {
 	var tidied, looked time.Time
 	for {
 		if time.Since(looked) >= yieldInterval {
-			if request := c.archive.yieldName(c.partition); storage.Asked(c.archive.store, request) {
-				return errors.Join(c.publish(), storage.Withdraw(c.archive.store, request))
+			if c.asked(ctx) {
+				return c.publish(ctx)
 			}
 			looked = time.Now()
 		}
 		if c.draft == nil && time.Since(tidied) >= c.options.Interval {
 			tidied = time.Now()
+			if err := c.lock.Check(ctx); err != nil && ctx.Err() == nil {
+				return err
+			}
 			if err := c.tidy(tidied); err != nil { // copying matters more, and may still work
 				c.Counters.Failures.Add(1)
 				slog.Warn("could not tidy the archive", "partition", c.partition, "error", err)
@@ -127,16 +134,21 @@ func (c *Copier) copy(ctx context.Context) error {
 			c.Counters.Losses.Add(1)
 			slog.Error("the archive will lack events", "error", loss)
 		} else if err != nil && errors.Is(err, ctx.Err()) {
-			return c.publish()
+			return c.publish(ctx)
 		} else if err != nil {
 			return err
 		}
 		if d := c.draft; d != nil && (time.Since(d.began) >= c.options.Interval || d.size >= maxFileBytes) {
-			if err := c.publish(); err != nil {
+			if err := c.publish(ctx); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+// asked reports whether another process wants the partition.
+func (c *Copier) asked(ctx context.Context) bool {
+	return c.archive.locks.Taken(ctx, c.archive.yieldName(c.partition))
 }
 
 // resume takes the position from the files.
@@ -157,7 +169,7 @@ func (c *Copier) resume() error {
 func (c *Copier) add(ctx context.Context, e decode.Event) (err error) {
 	// The events of a record arrived together, so this never divides one.
 	if d := c.draft; d != nil && (e.Received.Before(d.hour.Add(-straggle)) || !e.Received.Before(d.hour.Add(time.Hour))) {
-		if err := c.publish(); err != nil {
+		if err := c.publish(ctx); err != nil {
 			return err
 		}
 	}
@@ -202,10 +214,16 @@ func (c *Copier) begin(f file) (err error) {
 	return nil
 }
 
-func (c *Copier) publish() error {
+// publish makes sure of its lock first: an erasure may have passed over a copier that was frozen.
+func (c *Copier) publish(ctx context.Context) error {
 	d := c.draft
 	if d == nil {
 		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), checkTimeout)
+	defer cancel()
+	if err := c.lock.Check(ctx); err != nil {
+		return err
 	}
 	c.draft = nil
 	if err := c.archive.finishDraft(d.name, d.writer, d.file, c.encoder.Close()); err != nil {

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -48,7 +49,7 @@ func (a *Archive) rewritePartition(ctx context.Context, partition string, edit E
 	if err != nil {
 		return err
 	}
-	defer lock.Close()
+	defer lock.Release()
 	files, waste, err := a.listPartition(partition)
 	if err == nil {
 		err = a.removeWaste(files, waste)
@@ -56,25 +57,17 @@ func (a *Archive) rewritePartition(ctx context.Context, partition string, edit E
 	for i := 0; err == nil && i < len(files); i++ {
 		err = a.rewriteFile(ctx, files[i], edit)
 	}
-	return err
+	return cmp.Or(err, lock.Check(ctx))
 }
 
-func (a *Archive) takeOver(ctx context.Context, partition string) (io.Closer, error) {
-	defer storage.Withdraw(a.store, a.yieldName(partition)) //nolint:errcheck // the copier would
-	for {
-		lock, err := a.store.Lock(a.lockName(partition))
-		if !errors.Is(err, storage.ErrLocked) {
-			return lock, err
-		}
-		if err := storage.Ask(a.store, a.yieldName(partition)); err != nil {
-			return nil, err
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(yieldInterval / 20):
-		}
+// takeOver holds a second lock while it waits, which the copier looks at.
+func (a *Archive) takeOver(ctx context.Context, partition string) (storage.Lock, error) {
+	request, err := storage.Await(ctx, a.locks, a.yieldName(partition))
+	if err != nil {
+		return nil, err
 	}
+	defer request.Release()
+	return storage.Await(ctx, a.locks, a.lockName(partition))
 }
 
 var errChanged = errors.New("an event changes")

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -47,8 +48,6 @@ type delivery struct {
 	records []*record
 	// patience is how long to wait for the table's turn.
 	patience time.Duration
-	// passing gives the turn up as soon as it has come.
-	passing bool
 	// resolver may be nil.
 	resolver *identity.Resolver
 
@@ -76,8 +75,9 @@ func (d *delivery) run(ctx context.Context) (counts Counts, err error) {
 		defer stop()
 		if err := turn.Take(waiting); err != nil {
 			return nil, err
-		} else if d.passing {
-			turn.Release()
+		}
+		if now, err := d.lake.Find(ctx, d.table); err != nil || now.Sequence() != t.Sequence() {
+			return nil, cmp.Or(err, lake.ErrOutdated)
 		}
 		return d.plan(ctx, t)
 	})

@@ -18,8 +18,6 @@ import (
 const (
 	// drainTime is how long a stopping ingester goes on reading. What is left waits in the stream for the next start.
 	drainTime = 5 * time.Second
-	// livePatience is how long one table may keep the others waiting for its turn.
-	livePatience = 2 * time.Second
 	// tablesAtOnce is how many tables commit side by side, mostly waiting for the disk.
 	tablesAtOnce = 4
 	longestPause = 30 * time.Second
@@ -179,9 +177,8 @@ func (f *follower) commit(ctx context.Context, b *batch) {
 
 func (f *follower) deliverNow(ctx context.Context, table string, records []*record) error {
 	route := liveRoute{lake: f.lake, table: table, fence: f.Fence, foreign: f.Foreign}
-	d := &delivery{lake: f.lake, engine: f.engine, route: route, table: table, records: records, patience: livePatience, resolver: f.resolver}
-	d.passing = f.Turn != nil
-	counts, err := f.inTurn(ctx, d)
+	d := &delivery{lake: f.lake, engine: f.engine, route: route, table: table, records: records, patience: f.Patience, resolver: f.resolver}
+	counts, err := d.run(ctx)
 	f.locked(func() {
 		counts.add(f.tables[table])
 		if f.tables[table] = counts; err == nil {
@@ -189,17 +186,6 @@ func (f *follower) deliverNow(ctx context.Context, table string, records []*reco
 		}
 	})
 	return err
-}
-
-func (f *follower) inTurn(ctx context.Context, d *delivery) (Counts, error) {
-	if f.Turn != nil {
-		release, err := f.Turn(ctx, d.table)
-		if err != nil {
-			return Counts{}, err
-		}
-		defer release()
-	}
-	return d.run(ctx)
 }
 
 func (f *follower) stall(table string, s stall, err error) {

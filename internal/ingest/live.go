@@ -30,9 +30,8 @@ type Live struct {
 	LinkPatience time.Duration
 	// Fence, if set, must allow each commit of these partitions' events.
 	Fence func(ctx context.Context, partitions []string) error
-	// Turn, if set, waits until no other ingester commits to a table. The lake's own turn is then only waited for and not
-	// held, since a process that freezes would keep it.
-	Turn func(ctx context.Context, table string) (release func(), err error)
+	// Patience is how long one table may keep the others waiting for its turn.
+	Patience time.Duration
 	// Foreign says that the records' times are another program's, and so say nothing about when a table was dropped.
 	Foreign bool
 
@@ -68,7 +67,7 @@ type LiveStats struct {
 // NewLive returns an ingester that starts where the lake has come to.
 func NewLive(l *lake.Lake, eng *engine.Engine, source stream.Source) *Live {
 	return &Live{
-		Interval: time.Second, LinkPatience: 100 * time.Millisecond, lake: l, engine: eng, source: source,
+		Interval: time.Second, Patience: 2 * time.Second, LinkPatience: 100 * time.Millisecond, lake: l, engine: eng, source: source,
 		tables: map[string]Counts{}, waiting: map[*batch]time.Time{}, stalls: map[place]stall{}, gates: map[string]*gate{},
 	}
 }

@@ -61,6 +61,14 @@ func commitMove(ctx context.Context, l *lake.Lake, eng *engine.Engine, table str
 	if err := turn.Take(ctx); err != nil {
 		return nil, err
 	}
+	// The command that left a move unfinished may be frozen, and not dead.
+	rejects, err := l.Find(ctx, table+schema.RejectsSuffix)
+	if rejects != nil && rejects.Properties[moveProperty] != "" && l.Shared() {
+		err = l.TakeOver(ctx, table)
+	}
+	if err != nil {
+		return nil, err
+	}
 	t, err := l.Commit(ctx, table, func(t *lake.Table) (*lake.Change, error) {
 		if err := finishMove(ctx, l, eng, t, table); err != nil {
 			return nil, err

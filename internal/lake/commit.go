@@ -3,6 +3,7 @@ package lake
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -44,6 +45,9 @@ type Change struct {
 	Notes map[string]string
 }
 
+// ErrOutdated is for a plan that has waited and finds that the table has changed meanwhile. Commit calls it again.
+var ErrOutdated = errors.New("the table has changed")
+
 // Commit is the only way in which a table changes. It calls plan with the table's current state, which is nil for a
 // table that does not exist, and commits the change if the table still has that state. If not, it calls plan again,
 // so plan must check anew all that it relies on: positions, the files it removes, and their deletes. A nil change
@@ -57,6 +61,12 @@ func (l *Lake) Commit(ctx context.Context, name string, plan func(*Table) (*Chan
 	current, err := l.Find(ctx, name)
 	for attempt := 1; err == nil; attempt++ {
 		change, err := plan(current)
+		if errors.Is(err, ErrOutdated) {
+			if current, err = l.Find(ctx, name); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		if change == nil || err != nil {
 			return current, err
 		}
@@ -73,7 +83,7 @@ func (l *Lake) Commit(ctx context.Context, name string, plan func(*Table) (*Chan
 			return nil, cmp.Or(failure, err)
 		case failure == nil || next != nil && next.metadata.SnapshotByID(id) != nil:
 			return next, nil
-		case sameState(current, next) || attempt == commitAttempts:
+		case sameState(current, next) || attempt >= commitAttempts:
 			// The catalog's errors do not tell a conflict from a fault, but the table's state does.
 			return nil, fmt.Errorf("commit to %s: %w", name, failure)
 		}
@@ -130,6 +140,9 @@ func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, chang
 	}
 	if len(expired) > 0 {
 		updates = append(updates, table.NewRemoveSnapshotsUpdate(expired, false))
+	}
+	if err := l.fence(ctx, name); err != nil {
+		return err
 	}
 	c, err := l.catalog()
 	if err != nil {

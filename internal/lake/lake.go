@@ -34,6 +34,8 @@ type Lake struct {
 
 	policy     *privacy.Policy
 	policyOnce sync.Once
+	others     peers
+	peersOnce  sync.Once
 
 	catalog func() (catalog.Catalog, error)
 	cache   sync.Map // table name to the *Table last read
@@ -47,6 +49,7 @@ func (l *Lake) Close() error {
 	if l.db == nil {
 		return nil
 	}
+	l.peers().Close()
 	return l.db.Close()
 }
 
@@ -73,7 +76,7 @@ func (l *Lake) Lease() (release func()) {
 	if l.db == nil {
 		return func() {}
 	}
-	unlock, end := l.shareLeaseLock(), l.db.Lease()
+	unlock, end := l.peers().Lease(), l.db.Lease()
 	return func() {
 		end()
 		unlock()

@@ -2,11 +2,7 @@ package lake
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"path"
-	"time"
 
 	"tarn/internal/storage"
 )
@@ -16,7 +12,7 @@ import (
 type Turn struct {
 	lake  *Lake
 	table string
-	lock  io.Closer
+	lock  storage.Lock
 }
 
 // Rewrites follows a table's name, to name the turn of work that replaces stored rows. Amendments and compaction take it
@@ -26,26 +22,30 @@ const Rewrites = ".rewrites"
 // Turn is a table's turn, not yet taken.
 func (l *Lake) Turn(table string) *Turn { return &Turn{lake: l, table: table} }
 
+// turnsOf starts the names of all of a table's locks.
+func turnsOf(table string) string { return "locks/" + table + "." }
+
 // Take waits for the turn, unless it has it.
 func (t *Turn) Take(ctx context.Context) error {
-	for started := time.Now(); t.lock == nil; {
-		lock, err := t.lake.disk.Lock(path.Join("locks", t.table+".turn"))
-		if t.lock = lock; !errors.Is(err, storage.ErrLocked) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return fmt.Errorf("wait for another command that writes to %s: %w", t.table, ctx.Err())
-		case <-time.After(min(5*time.Millisecond+time.Since(started)/20, time.Second)):
-		}
+	if t.lock != nil {
+		return nil
 	}
-	return nil
+	// Whoever has just had the turn must queue behind one that has waited for it.
+	next, err := storage.Await(ctx, t.lake.Locks(), "locks/next/"+t.table)
+	if err == nil {
+		t.lock, err = storage.Await(ctx, t.lake.Locks(), turnsOf(t.table)+"turn")
+		next.Release()
+	}
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("wait for another command that writes to %s: %w", t.table, err)
+	}
+	return err
 }
 
 // Release gives the turn up, if there is one and it was taken.
 func (t *Turn) Release() {
 	if t != nil && t.lock != nil {
-		_ = t.lock.Close() // it holds no data
+		t.lock.Release()
 		t.lock = nil
 	}
 }

@@ -35,13 +35,19 @@ func connectPostgres(ctx context.Context, url string) (*DB, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
-	db := &DB{stdlib.OpenDB(*config), PostgreSQL}
+	db := &DB{stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitSilence)), PostgreSQL}
 	db.SetMaxIdleConns(idleConnections)
 	db.SetConnMaxIdleTime(time.Minute)
 	if err := db.PingContext(ctx); err != nil {
 		return nil, errors.Join(fmt.Errorf("database: %w", err), db.Close())
 	}
 	return db, nil
+}
+
+// limitSilence keeps a process that freezes in a transaction from holding all others up.
+func limitSilence(ctx context.Context, conn *pgx.Conn) error {
+	_, err := conn.Exec(ctx, fmt.Sprintf("SET idle_in_transaction_session_timeout = %d", Silence.Milliseconds()))
+	return err
 }
 
 // changeTables runs change while no other process may make tables, since two that make the same one collide.
