@@ -36,8 +36,12 @@ func startService(t *testing.T, name, dir string, env ...string) *service {
 		t.Fatal(err)
 	}
 	defer log.Close()
+	script := filepath.Join(must(t, moduleRoot), "scripts", "services")
+	if _, err := os.Stat(script); err != nil { // so that go test sees it change
+		t.Fatal(err)
+	}
 	_, port, _ := net.SplitHostPort(s.address)
-	server := exec.CommandContext(t.Context(), filepath.Join(must(t, moduleRoot), "scripts", "services"), "run", name, dir, port)
+	server := exec.CommandContext(t.Context(), script, "run", name, dir, port)
 	server.Env, server.Stdout, server.Stderr = append(os.Environ(), env...), log, log
 	if name == "postgres" {
 		server.Cancel = func() error { return server.Process.Signal(syscall.SIGQUIT) } // a kill would leave its children
@@ -67,6 +71,14 @@ func (s *service) await(ready func() bool) {
 		log, _ := os.ReadFile(s.log)
 		s.t.Fatalf("%s did not start:\n%s", s.name, log[max(0, len(log)-4000):])
 	}
+}
+
+func (s *service) awaitPort() {
+	s.t.Helper()
+	s.await(func() bool {
+		conn, err := net.Dial("tcp", s.address)
+		return err == nil && conn.Close() == nil
+	})
 }
 
 // awaitPage waits until a path answers 200 with a text in its body.
