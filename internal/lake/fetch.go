@@ -1,0 +1,179 @@
+package lake
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
+
+	"tarn/internal/columnar"
+	"tarn/internal/engine"
+	"tarn/internal/memo"
+	"tarn/internal/schema"
+	"tarn/internal/storage"
+)
+
+const (
+	needsBytes = 16 << 20
+	// smallFileBytes is the size up to which a second request costs more than the whole file.
+	smallFileBytes = 32 << 10
+	// A footer's size is guessed from these, a little too high.
+	footerChunkBytes = 140
+	guessedGroupRows = 100_000
+	// slackBytes follow each fetched chunk, since the check of its page headers reads ahead.
+	slackBytes = 4 << 10
+)
+
+// A fetchRequest is what one scan of the engine reads. It travels inside the scan's SQL.
+type fetchRequest struct {
+	Files []fetchedFile
+	// FieldIDs are nil for all columns.
+	FieldIDs []int
+}
+
+type fetchedFile struct {
+	Name             string
+	Bytes, TailBytes int64
+}
+
+func (f *File) fetched() fetchedFile {
+	groups := 1 + max(f.Rows/guessedGroupRows, f.Bytes/(8<<20))
+	return fetchedFile{f.Name, f.Bytes, slackBytes + (groups+1)*int64(len(f.stats().columns))*footerChunkBytes}
+}
+
+func fieldIDs(columns []schema.Column) (ids []int) {
+	for _, c := range columns {
+		ids = append(ids, c.ID)
+	}
+	return ids
+}
+
+// placeholder stands in SQL for the paths of files of which only these columns are read.
+func (r *remote) placeholder(files []*File, columns []schema.Column) string {
+	request := fetchRequest{FieldIDs: fieldIDs(columns)}
+	for _, f := range files {
+		request.Files = append(request.Files, f.fetched())
+	}
+	var encoded bytes.Buffer
+	_ = gob.NewEncoder(&encoded).Encode(request) // these types always encode
+	return r.supply.Placeholder(encoded.Bytes())
+}
+
+// provide fetches what a placeholder asks for, and keeps it in the cache until release.
+func (l *Lake) provide(ctx context.Context, encoded []byte) (paths string, release func(), err error) {
+	var request fetchRequest
+	if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&request); err != nil {
+		return "", nil, err
+	}
+	copies := make([]*storage.Copy, len(request.Files))
+	release = func() {
+		for _, c := range copies {
+			if c != nil {
+				_ = c.Close() // its bytes are synced
+			}
+		}
+	}
+	fetchers, ctx := errgroup.WithContext(ctx)
+	fetchers.SetLimit(storage.Requests)
+	for i, f := range request.Files {
+		fetchers.Go(func() (err error) {
+			copies[i], err = l.remote.fetch(ctx, f, request.FieldIDs)
+			return err
+		})
+	}
+	if err := fetchers.Wait(); err != nil {
+		release()
+		return "", nil, err
+	}
+	literals := make([]string, len(copies))
+	for i, c := range copies {
+		literals[i] = engine.Literal(globEscapes.Replace(c.Path()))
+	}
+	return strings.Join(literals, ", "), release, nil
+}
+
+// needKey is a file and some of its columns. Its value is the extents that they take.
+type needKey struct {
+	name    string
+	columns uint64
+}
+
+// fetch opens a file with its footer and all chunks of these columns, and checks them against its seal.
+func (r *remote) fetch(ctx context.Context, f fetchedFile, ids []int) (*storage.Copy, error) {
+	file, err := r.cache.OpenPart(ctx, f.Name, f.Bytes)
+	if err != nil {
+		return nil, err
+	}
+	key := needKey{name: f.Name}
+	for _, id := range ids {
+		key.columns = xxh3.HashSeed(nil, key.columns+uint64(id))
+	}
+	extents, reused, err := memo.Get(ctx, r.needs, key, func() ([]storage.Extent, int, error) {
+		extents, err := f.extents(file, ids)
+		if err == nil {
+			err = f.fetchChecked(file, extents, ids)
+		}
+		return extents, 256 + 16*len(extents), err
+	})
+	if reused && err == nil {
+		err = blame(f.Name, file.Fetch(extents...))
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func (f fetchedFile) fetchChecked(file *storage.Copy, extents []storage.Extent, ids []int) error {
+	if err := file.Fetch(extents...); err != nil {
+		return blame(f.Name, err)
+	}
+	var columns []schema.Column
+	for _, id := range ids {
+		columns = append(columns, schema.Column{ID: id})
+	}
+	return Damaged(f.Name, (&File{Name: f.Name, Bytes: f.Bytes}).CheckSeal(blamingReader{file, f.Name}, columns))
+}
+
+// extents are those that a reader of these columns needs. In any doubt that is the whole file.
+func (f fetchedFile) extents(file *storage.Copy, ids []int) ([]storage.Extent, error) {
+	whole := []storage.Extent{{Size: f.Bytes}}
+	if ids == nil || f.Bytes <= smallFileBytes || file.Lacking(whole...) == nil {
+		return whole, nil
+	}
+	if err := file.Fetch(storage.Extent{Offset: f.Bytes - f.TailBytes, Size: f.TailBytes}); err != nil {
+		return nil, blame(f.Name, err)
+	}
+	groups, _ := columnar.ReadGroups(file, f.Bytes) // without any, the tail is the whole file
+	tail := columnar.TailStart(groups)
+	extents := []storage.Extent{{Offset: tail, Size: f.Bytes - tail}}
+	for _, group := range groups {
+		extents = append(extents, ChunkExtents(&group, ids)...)
+	}
+	return extents, nil
+}
+
+// ChunkExtents are where a row group has these columns.
+func ChunkExtents(group *columnar.Group, ids []int) (extents []storage.Extent) {
+	for i := range group.Chunks {
+		if chunk := &group.Chunks[i]; slices.Contains(ids, chunk.FieldID) {
+			for offset, size := range chunk.Extents() {
+				extents = append(extents, storage.Extent{Offset: offset, Size: size + slackBytes})
+			}
+		}
+	}
+	return extents
+}
+
+// OpenLazily opens a file of which little will be read. It fetches nothing ahead; see storage.Prefetch.
+func (l *Lake) OpenLazily(ctx context.Context, f *File) (storage.Reader, error) {
+	if l.remote == nil {
+		return l.store.Open(f.Name)
+	}
+	return l.remote.cache.OpenPart(ctx, f.Name, f.Bytes)
+}

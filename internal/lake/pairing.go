@@ -1,0 +1,207 @@
+package lake
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"tarn/internal/state"
+	"tarn/internal/storage"
+)
+
+// A sweep removes what its database does not know, so a storage must never meet another database than its own.
+// Both hold the lake's id, and so does each node's folder.
+const (
+	// ClaimName is the file of the storage that holds the id.
+	ClaimName = "lake"
+	// pairingMark is the file of a folder that says which storage it was last used with.
+	pairingMark = "storage.json"
+
+	firstContact = 15 * time.Second
+	// A node that has met its storage before starts without it after this long, so that it can collect.
+	laterContact = 3 * time.Second
+)
+
+type pairing struct {
+	URL      string `json:"url"`
+	Endpoint string `json:"endpoint"`
+	LakeID   string `json:"lake_id"`
+}
+
+func (l *Lake) lastPairing() (p pairing) {
+	if content, err := storage.ReadFile(l.disk, pairingMark); err == nil {
+		_ = json.Unmarshal(content, &p) // or it is written anew
+	}
+	return p
+}
+
+// pair refuses a database, a storage and a folder that do not belong together.
+func (l *Lake) pair(ctx context.Context) error {
+	last := l.lastPairing()
+	if l.db == nil {
+		return l.checkVacant(ctx)
+	}
+	stored, err := l.db.Storage(ctx)
+	switch {
+	case err != nil:
+		return err
+	case l.remote == nil && stored.URL == "":
+		return nil
+	case stored.URL == "":
+		return errors.New("its tables are in its folder: remove storage from tarn.yaml, or choose another --lake")
+	case stored.URL != l.Root():
+		return fmt.Errorf("its tables are in %s: set storage to that in tarn.yaml", stored.URL)
+	case last.LakeID != "" && last.LakeID != stored.LakeID:
+		return fmt.Errorf("the folder belongs to another lake, in %s: choose another --lake", last.URL)
+	case l.isCopy(stored):
+		return fmt.Errorf("it is a copy of %s, and storage %s can have only one database: use that folder, or remove it", stored.Folder, stored.URL)
+	}
+	l.remote.lakeID = stored.LakeID
+	now := pairing{stored.URL, l.remote.bucket.Endpoint(), stored.LakeID}
+	if err := l.meetStorage(ctx, stored, now == last); err != nil {
+		return err
+	}
+	if now != last {
+		content, _ := json.Marshal(now) // strings always encode
+		if err := errors.Join(storage.Withdraw(l.disk, pairingMark), l.disk.MakeDir(storage.ScratchDir)); err != nil {
+			return err
+		}
+		if err := storage.WriteFile(l.disk, pairingMark, content); err != nil && !errors.Is(err, os.ErrExist) {
+			return err
+		}
+	}
+	return l.startRemote(ctx)
+}
+
+func (l *Lake) meetStorage(ctx context.Context, stored state.Storage, metBefore bool) error {
+	wait := firstContact
+	if metBefore {
+		wait = laterContact
+	}
+	if !stored.Claimed {
+		if err := storage.WriteFile(l.remote.bucket, ClaimName, []byte(stored.LakeID+"\n")); err != nil && !errors.Is(err, os.ErrExist) {
+			return storageError(err)
+		}
+	}
+	if err := l.checkClaim(ctx, wait); metBefore && errors.Is(err, storage.ErrUnavailable) {
+		slog.Warn("storage does not answer", "error", err)
+	} else if err != nil {
+		return err
+	}
+	if !stored.Claimed || stored.Folder != l.databaseFolder() {
+		return l.db.ConfirmStorage(ctx, l.databaseFolder())
+	}
+	return nil
+}
+
+func (l *Lake) databaseFolder() string {
+	if l.services.Database != "" {
+		return ""
+	}
+	return l.Path("")
+}
+
+// isCopy reports whether the database that this one was copied from still exists. A folder may be moved.
+func (l *Lake) isCopy(stored state.Storage) bool {
+	if stored.Folder == "" || l.databaseFolder() == "" {
+		return false
+	}
+	original, err := os.Stat(filepath.Join(stored.Folder, databaseName))
+	own, _ := os.Stat(l.Path(databaseName))
+	return err == nil && !os.SameFile(original, own)
+}
+
+// claimant is the id of the lake that the storage belongs to, if any.
+func (l *Lake) claimant(ctx context.Context, wait time.Duration) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	r, err := l.remote.bucket.OpenContext(ctx, ClaimName)
+	if isMissing(err) {
+		return "", nil
+	} else if err != nil {
+		return "", storageError(err)
+	}
+	defer r.Close()
+	id, err := io.ReadAll(io.NewSectionReader(r, 0, min(r.Size(), 100)))
+	return strings.TrimSpace(string(id)), err
+}
+
+// checkClaim makes sure that the storage is this lake's.
+func (l *Lake) checkClaim(ctx context.Context, wait time.Duration) error {
+	if l.remote == nil {
+		return nil
+	}
+	id, err := l.claimant(ctx, wait)
+	switch {
+	case err != nil:
+		return err
+	case id == "":
+		return fmt.Errorf("storage %s does not hold this lake: check AWS_ENDPOINT_URL", l.Root())
+	case id != l.remote.lakeID:
+		return l.foreignStorage()
+	}
+	return nil
+}
+
+// checkVacant is for a lake that has no database yet.
+func (l *Lake) checkVacant(ctx context.Context) error {
+	if last := l.lastPairing(); last.URL != "" {
+		return fmt.Errorf("the folder belongs to the lake in %s: set storage and database in tarn.yaml as they were, or choose another --lake", last.URL)
+	} else if l.remote == nil {
+		return nil
+	}
+	if id, err := l.claimant(ctx, firstContact); id == "" || err != nil {
+		return err
+	}
+	var err error
+	if l.db, err = l.openDatabase(ctx); isMissing(err) { // else another node has just made the lake
+		return l.foreignStorage()
+	} else if err != nil {
+		return err
+	}
+	return l.pair(ctx)
+}
+
+func (l *Lake) foreignStorage() error {
+	return fmt.Errorf("storage %s holds a lake with another database: set database or --lake as that lake has them, or choose another prefix", l.Root())
+}
+
+func storageError(err error) error {
+	return fmt.Errorf("storage: %w; check storage in tarn.yaml, AWS_ENDPOINT_URL and the AWS credentials", err)
+}
+
+// checkEmpty keeps a new lake from files that its sweep would take for its own.
+func (l *Lake) checkEmpty(ctx context.Context) error {
+	if l.remote == nil {
+		return nil
+	}
+	for _, dir := range []string{tablesDir, ArchiveDir} {
+		entries, err := l.store.List(dir)
+		if err != nil {
+			return storageError(err)
+		}
+		if len(entries) == 0 {
+			continue
+		}
+		if id, err := l.claimant(ctx, firstContact); id != "" || err != nil { // a rival has made the lake meanwhile
+			return err
+		}
+		return fmt.Errorf("storage %s has files under %s/ that belong to no lake: choose another prefix", l.Root(), dir)
+	}
+	return nil
+}
+
+// adoptStorage is part of making a new database.
+func (l *Lake) adoptStorage(ctx context.Context, db *state.DB) error {
+	if l.remote == nil {
+		return nil
+	}
+	return db.SetStorage(ctx, l.Root(), uniqueName(), l.databaseFolder())
+}

@@ -1,0 +1,200 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"tarn/internal/engine"
+	"tarn/internal/memo"
+	"tarn/internal/schema"
+	"tarn/internal/storage"
+)
+
+const (
+	// ArchiveDir is the folder of the archive, beside the tables.
+	ArchiveDir = "archive"
+
+	cacheDir          = "cache"
+	defaultCacheBytes = 10e9
+	// erasuresMark holds the count of erasures at which this folder's cache was last emptied.
+	erasuresMark     = "cache-emptied"
+	erasuresInterval = 5 * time.Second
+)
+
+// CacheSettings are those of the local copies of files in S3.
+type CacheSettings struct {
+	Size schema.Size `yaml:"size"`
+}
+
+// remote is the part of a lake that is in S3.
+type remote struct {
+	bucket *storage.S3
+	cache  *storage.Cache
+	supply *engine.Supply
+	needs  *memo.Cache[needKey]
+	lakeID string
+
+	stop     func()
+	watching sync.WaitGroup
+}
+
+func (l *Lake) connectStorage(ctx context.Context) error {
+	if l.services.Storage == "" {
+		return nil
+	}
+	bucket, err := storage.OpenS3(ctx, l.services.Storage)
+	if err != nil {
+		return fmt.Errorf("storage: %w", err)
+	}
+	folder, err := storage.NewDisk(l.Path(cacheDir))
+	if err != nil {
+		return err
+	}
+	bucket.ScratchDir = l.ScratchDir()
+	cache := storage.NewCache(bucket, folder, cmp.Or(int64(l.services.Cache.Size), defaultCacheBytes))
+	l.store, l.remote = cache, &remote{bucket: bucket, cache: cache, needs: memo.New[needKey](needsBytes)}
+	return nil
+}
+
+// startRemote follows erasures for as long as the lake is open, since another node cannot reach this one's cache.
+func (l *Lake) startRemote(ctx context.Context) error {
+	if err := l.followErasures(ctx); err != nil {
+		return err
+	}
+	r := l.remote
+	r.supply = engine.NewSupply(l.provide)
+	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
+	r.watching.Go(func() {
+		for failing := false; ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(erasuresInterval):
+			}
+			err := l.followErasures(ctx)
+			if err != nil && !failing && ctx.Err() == nil {
+				slog.Warn("could not look whether the cache holds erased rows", "error", err)
+			}
+			failing = err != nil
+		}
+	})
+	return nil
+}
+
+func (r *remote) close() {
+	if r != nil && r.supply != nil {
+		r.stop()
+		r.watching.Wait()
+		r.supply.Close()
+	}
+}
+
+func (l *Lake) followErasures(ctx context.Context) error {
+	stored, err := l.db.Storage(ctx)
+	if err != nil || stored.Erasures == 0 {
+		return err
+	}
+	count := strconv.FormatInt(stored.Erasures, 10)
+	if seen, _ := storage.ReadFile(l.disk, erasuresMark); string(seen) == count {
+		return nil
+	}
+	if err := l.ClearCache(); err != nil {
+		return err
+	}
+	return os.WriteFile(l.Path(erasuresMark), []byte(count), 0o644)
+}
+
+// emptyCaches follows the removal of files that must not survive anywhere. No reader has those open any more.
+func (l *Lake) emptyCaches(ctx context.Context) error {
+	if l.remote == nil {
+		return nil
+	}
+	if err := l.db.CountErasure(ctx); err != nil {
+		return err
+	}
+	return l.followErasures(ctx)
+}
+
+// ClearCache removes this folder's copies of files in S3, except those that are being read.
+func (l *Lake) ClearCache() error {
+	if l.remote == nil {
+		return nil
+	}
+	return l.remote.cache.Clear()
+}
+
+// Remote reports whether the tables and the archive are in S3.
+func (l *Lake) Remote() bool { return l.remote != nil }
+
+// Bucket is the lake's storage without the cache, or nil if that is its folder.
+func (l *Lake) Bucket() *storage.S3 {
+	if l.remote == nil {
+		return nil
+	}
+	return l.remote.bucket
+}
+
+// Root identifies the lake: the URL of its storage, or else the path of its folder.
+func (l *Lake) Root() string { return l.Where("") }
+
+// Where is the URL or the path at which people and other programs find a file of the Store.
+func (l *Lake) Where(name string) string {
+	if l.remote != nil {
+		return l.remote.bucket.URL(name)
+	}
+	return l.Path(name)
+}
+
+// SideBySide is how many files are worth reading at once, given how many are on a disk.
+func (l *Lake) SideBySide(onDisk int) int {
+	if l.remote != nil {
+		return max(onDisk, storage.Requests)
+	}
+	return onDisk
+}
+
+// exists asks the storage itself, and never the cache.
+func (l *Lake) exists(ctx context.Context, name string) (err error) {
+	if l.remote != nil {
+		_, err = l.remote.bucket.Size(ctx, name)
+		return err
+	}
+	r, err := l.store.Open(name)
+	if err != nil {
+		return err
+	}
+	return r.Close()
+}
+
+// fetchMetadata gets a table's metadata, manifest list and manifests in one round trip, where each would else have
+// to wait for the one that names it.
+func (l *Lake) fetchMetadata(ctx context.Context, table, metadataName string) {
+	if l.remote == nil {
+		return
+	}
+	var fetchers sync.WaitGroup
+	for _, name := range append(l.db.Manifests(ctx, table), metadataName) {
+		fetchers.Go(func() {
+			if r, err := l.remote.cache.OpenWhole(ctx, name); err == nil { // else reading it tells
+				_ = r.Close()
+			}
+		})
+	}
+	fetchers.Wait()
+}
+
+func (l *Lake) hintManifests(ctx context.Context, t *Table) {
+	if l.remote != nil && t != nil {
+		l.db.SetManifests(ctx, t.Name, t.MetadataFiles()[1:])
+	}
+}
+
+func isMissing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
