@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"tarn/internal/lake"
-	"tarn/internal/source"
 	"tarn/internal/storage"
 	"tarn/internal/stream"
 )
@@ -20,7 +19,9 @@ const (
 	spillDir  = "spill"
 )
 
-func streamNeeds(l *lake.Lake) stream.Needs { return stream.Needs{DB: l.DB(), AWS: source.AWSSettings} }
+func streamNeeds(l *lake.Lake) stream.Needs {
+	return stream.Needs{DB: l.DB(), AWS: storage.AWSSettings}
+}
 
 // openStreams connects to none of them.
 func openStreams(l *lake.Lake) (*stream.Set, error) {

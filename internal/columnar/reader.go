@@ -32,9 +32,9 @@ type Chunk struct {
 	// Low and High bound the values, if there are any.
 	Low, High []byte
 
-	rows         int
-	text, nulls  bool
-	bytes, index extent
+	rows                int
+	text, nulls         bool
+	bytes, index, bloom extent
 }
 
 type extent struct{ offset, size int64 }
@@ -80,6 +80,7 @@ func ReadGroups(file io.ReaderAt, size int64) ([]Group, error) {
 				FieldID: int(meta.Schema[i+1].FieldID), Nulls: m.Statistics.NullCount, Low: m.Statistics.MinValue, High: m.Statistics.MaxValue,
 				rows: int(group.NumRows), text: m.Type == format.ByteArray, nulls: meta.Schema[i+1].RepetitionType.V == format.Optional,
 				bytes: extent{start, m.TotalCompressedSize}, index: extent{c.OffsetIndexOffset, int64(c.OffsetIndexLength)},
+				bloom: extent{m.BloomFilterOffset, int64(m.BloomFilterLength)},
 			}
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"tarn/internal/clock"
 	"tarn/internal/schema"
 	"tarn/internal/source"
+	"tarn/internal/storage"
 	"tarn/internal/wrangle"
 )
 
@@ -60,7 +61,7 @@ func (d *dataset) readSample(ctx context.Context) error {
 		f := d.files[i*(len(d.files)-1)/max(n-1, 1)]
 		group.Go(func() error {
 			c := &content{types: map[string][]string{}, notations: map[string]string{}, days: [2]map[int32]int64{{}, {}}, wanted: d.Time, zone: d.zone}
-			if err := c.read(ctx, f.File, int64(schema.MaxExaminedBytes/n)); errors.Is(err, source.ErrUnavailable) {
+			if err := c.read(ctx, f.File, int64(schema.MaxExaminedBytes/n)); errors.Is(err, storage.ErrUnavailable) {
 				return fmt.Errorf("%s: %w", f.Path, err)
 			} else if err != nil {
 				failures[i] = fmt.Errorf("%s: %w", d.below(f), err)

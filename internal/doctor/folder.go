@@ -17,6 +17,7 @@ import (
 	"tarn/internal/export"
 	"tarn/internal/schema"
 	"tarn/internal/source"
+	"tarn/internal/storage"
 	"tarn/internal/wrangle"
 )
 
@@ -212,7 +213,7 @@ func (d *dataset) restructure() string {
 		load = append(load, "--timezone", d.Timezone)
 	}
 	dest := d.name() + "-tidy"
-	if source.IsS3(d.root) && strings.Count(d.root, "/") == strings.Count("s3://bucket/", "/") {
+	if storage.IsS3(d.root) && strings.Count(d.root, "/") == strings.Count("s3://bucket/", "/") {
 		dest = table // a whole bucket has no place beside it
 	}
 	return d.Command(load...) + " && " + d.Command("table", "export", table, dest, "--layout", "hive", "--by", cmp.Or(strings.Join(by, ","), schema.NoColumn))

@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/glue"
 
-	"tarn/internal/source"
+	"tarn/internal/storage"
 )
 
 // ReadGlue asks Glue about DATABASE.TABLE.
@@ -17,7 +17,7 @@ func ReadGlue(ctx context.Context, name string) (*Catalog, error) {
 	if !ok || database == "" || table == "" {
 		return nil, fmt.Errorf("%q names no table in Glue: write DATABASE.TABLE", name)
 	}
-	settings, err := source.AWSSettings(ctx)
+	settings, err := storage.AWSSettings(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -74,7 +74,7 @@ func (e *Engine) WithSession(ctx context.Context, timezone string, use func(*Ses
 	if err != nil {
 		return err
 	}
-	defer s.conn.Close()
+	defer s.close()
 	return use(s)
 }
 

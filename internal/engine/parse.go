@@ -78,7 +78,7 @@ type Token struct {
 func (s *Session) Tokens(ctx context.Context, text string) (tokens []Token, err error) {
 	// DuckDB takes the dot of a.b for a number.
 	query := "SELECT start, word, token_type::VARCHAR LIKE '%LITERAL' AND word <> '.' FROM sql_tokenize(" + Literal(text) + ") WHERE token_type <> 'COMMENT'"
-	err = s.Query(ctx, query, func(rows *sql.Rows) error {
+	err = s.queryAsIs(ctx, query, func(rows *sql.Rows) error {
 		for rows.Next() {
 			var t Token
 			if err := rows.Scan(&t.Start, &t.Text, &t.Literal); err != nil {

@@ -15,6 +15,10 @@ const (
 // StreamOften is Stream for a quick query that is likely to come again. It is parsed and described once, and DuckDB
 // plans and runs it each time. The text must have no effect on its session, and always give the same columns.
 func (s *Session) StreamOften(ctx context.Context, query string, sink RowSink) error {
+	query, err := s.supply(ctx, query) // this session holds the files, and the prepared one none
+	if err != nil {
+		return err
+	}
 	if s.changed || len(query) > maxPreparedText {
 		return s.Stream(ctx, query, sink)
 	}
@@ -32,7 +36,6 @@ func (s *Session) StreamOften(ctx context.Context, query string, sink RowSink) e
 		}
 	}
 	out := &delivery{sink: sink}
-	var err error
 	if out.plan(p.statement.columns, s.zone); out.converts {
 		err = s.Stream(ctx, query, sink)
 	} else {

@@ -65,6 +65,9 @@ func (s *Session) WriteParquet(ctx context.Context, query, path string) (rows in
 	if query, err = s.subquery(ctx, query); err != nil {
 		return 0, err
 	}
+	if query, err = s.supply(ctx, query); err != nil {
+		return 0, err
+	}
 	err = s.conn.QueryRowContext(ctx, fmt.Sprintf("COPY (SELECT %s FROM %s) TO %s (FORMAT parquet, COMPRESSION zstd, USE_TMP_FILE false)",
 		strings.Join(list, ", "), query, Literal(path))).Scan(&rows)
 	return rows, err
@@ -106,6 +109,9 @@ type compiled struct {
 
 // compile goes to the driver itself, since database/sql tells types only once a query has run, and not those inside others.
 func (s *Session) compile(ctx context.Context, query string) (c compiled, err error) {
+	if query, err = s.supply(ctx, query); err != nil {
+		return c, err
+	}
 	err = s.conn.Raw(func(conn any) error {
 		prepared, err := conn.(*duckdb.Conn).PrepareContext(ctx, query)
 		if err != nil {

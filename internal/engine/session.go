@@ -15,10 +15,19 @@ type Session struct {
 	// changed is set once the session may differ from a new one.
 	changed       bool
 	inTransaction bool
+	supplied      map[string]*supplied // by placeholder
 }
 
 // Query runs a statement and calls read once, with all its rows. It checks the rows' error and closes them.
-func (s *Session) Query(ctx context.Context, query string, read func(*sql.Rows) error) (err error) {
+func (s *Session) Query(ctx context.Context, query string, read func(*sql.Rows) error) error {
+	query, err := s.supply(ctx, query)
+	if err != nil {
+		return err
+	}
+	return s.queryAsIs(ctx, query, read)
+}
+
+func (s *Session) queryAsIs(ctx context.Context, query string, read func(*sql.Rows) error) (err error) {
 	rows, err := s.conn.QueryContext(ctx, query)
 	if err != nil {
 		return err
@@ -33,7 +42,10 @@ func (s *Session) Query(ctx context.Context, query string, read func(*sql.Rows) 
 // Exec runs statements that give no rows.
 func (s *Session) Exec(ctx context.Context, statements string) error {
 	s.changed = true
-	_, err := s.conn.ExecContext(ctx, statements)
+	statements, err := s.supply(ctx, statements)
+	if err == nil {
+		_, err = s.conn.ExecContext(ctx, statements)
+	}
 	return err
 }
 

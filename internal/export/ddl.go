@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"tarn/internal/schema"
-	"tarn/internal/source"
+	"tarn/internal/storage"
 )
 
 // maxEnumValues is the "few dozen" to which Athena's manual would keep an enum.
@@ -94,7 +94,7 @@ func (r *run) ddl(now time.Time) string {
 	if ddl += "\nSTORED AS PARQUET\nLOCATION " + AthenaText(location); len(keys) > 0 {
 		ddl += "\nTBLPROPERTIES " + list(properties)
 	}
-	if !source.IsS3(location) {
+	if !storage.IsS3(location) {
 		r.notef("Athena reads from S3: --location s3://BUCKET/PREFIX writes the DDL for a copy there")
 	}
 	return ddl + ";\n"

@@ -17,6 +17,7 @@ import (
 
 	"tarn/internal/lake"
 	"tarn/internal/source"
+	"tarn/internal/storage"
 )
 
 const (
@@ -49,7 +50,7 @@ func openDestination(ctx context.Context, l *lake.Lake, dest string) (context.Co
 	if err := source.CheckPath(dest); err != nil {
 		return ctx, nil, errors.New("a destination is a folder or s3://BUCKET/PREFIX")
 	}
-	if source.IsS3(dest) {
+	if storage.IsS3(dest) {
 		return openPrefix(ctx, l, dest)
 	}
 	d, err := openFolder(ctx, l, dest)

@@ -21,7 +21,7 @@ import (
 
 	"tarn/internal/lake"
 	"tarn/internal/schema"
-	"tarn/internal/source"
+	"tarn/internal/storage"
 	"tarn/internal/testenv"
 )
 
@@ -298,7 +298,7 @@ func TestExportsTakeTurns(t *testing.T) {
 
 func TestS3(t *testing.T) {
 	endpoint := testenv.MinIO(t)
-	client := s3.NewFromConfig(must(source.AWSSettings(t.Context())), func(o *s3.Options) { o.UsePathStyle, o.BaseEndpoint = true, &endpoint })
+	client := s3.NewFromConfig(must(storage.AWSSettings(t.Context())), func(o *s3.Options) { o.UsePathStyle, o.BaseEndpoint = true, &endpoint })
 	must(client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("lake")}))
 	w := newWorld(t)
 	w.dest = "s3://lake/some where/"

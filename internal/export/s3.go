@@ -15,12 +15,11 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/zeebo/xxh3"
 
 	"tarn/internal/lake"
-	"tarn/internal/source"
+	"tarn/internal/storage"
 )
 
 // A lock in S3 outlives a killed process, so its holder rewrites it all the time. It stops work well before another
@@ -45,12 +44,17 @@ type prefix struct {
 }
 
 func openPrefix(ctx context.Context, l *lake.Lake, url string) (context.Context, destination, error) {
-	client, bucket, key, err := source.ConnectS3(ctx, strings.TrimRight(url, "/"))
+	client, bucket, key, err := storage.ConnectS3(ctx, strings.TrimRight(url, "/"))
 	if err != nil {
 		return ctx, nil, err
 	}
 	if key != "" && !fs.ValidPath(key) {
 		return ctx, nil, errors.New("the prefix has an empty, . or .. part")
+	}
+	for _, own := range []string{"tables", lake.ArchiveDir} {
+		if strings.HasPrefix(storage.S3Scheme+path.Join(bucket, key)+"/", l.Where(own)+"/") {
+			return ctx, nil, errors.New("it is inside the lake: export to a prefix of its own")
+		}
 	}
 	p := &prefix{client: client, bucket: bucket, key: key}
 	name := fmt.Sprintf("export-%x", xxh3.HashString(p.url()))
@@ -142,15 +146,8 @@ func (p *prefix) keepLock(ctx context.Context) context.Context {
 	return ctx
 }
 
-func statusOf(err error) int {
-	if failure, ok := errors.AsType[*awshttp.ResponseError](err); ok {
-		return failure.HTTPStatusCode()
-	}
-	return 0
-}
-
 func lostRace(err error) bool {
-	return statusOf(err) == http.StatusPreconditionFailed || statusOf(err) == http.StatusConflict
+	return storage.StatusOf(err) == http.StatusPreconditionFailed || storage.StatusOf(err) == http.StatusConflict
 }
 
 func (p *prefix) close() {
@@ -180,7 +177,7 @@ func (p *prefix) list(ctx context.Context) (entries []entry, err error) {
 
 func (p *prefix) get(ctx context.Context, name string) (content []byte, etag *string, err error) {
 	response, err := p.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &p.bucket, Key: p.keyOf(name)})
-	if statusOf(err) == http.StatusNotFound {
+	if storage.StatusOf(err) == http.StatusNotFound {
 		return nil, nil, fs.ErrNotExist
 	} else if err != nil {
 		return nil, nil, err

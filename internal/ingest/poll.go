@@ -13,6 +13,7 @@ import (
 	"tarn/internal/engine"
 	"tarn/internal/lake"
 	"tarn/internal/source"
+	"tarn/internal/storage"
 )
 
 // PollRequest is one look at a source's files.
@@ -104,7 +105,7 @@ func (p *poll) blame(ctx context.Context, f source.File, err error) error {
 	switch {
 	case errors.Is(err, source.ErrChanged) || errno == syscall.ENOENT:
 		p.result.PassedOver[f.Path] = Pass{Waiting: true}
-	case ctx.Err() != nil || errors.Is(err, source.ErrUnavailable) || errno != 0 && errno != syscall.EACCES:
+	case ctx.Err() != nil || errors.Is(err, storage.ErrUnavailable) || errno != 0 && errno != syscall.EACCES:
 		return err
 	case p.growing(f):
 		p.passOver(f, Pass{Waiting: true})

@@ -27,6 +27,9 @@ var dialects = map[state.Kind]sqlcatalog.SupportedDialect{state.SQLite: sqlcatal
 
 // Services are the outside systems that hold parts of a lake. The zero value keeps all in its folder.
 type Services struct {
+	// Storage is the s3:// URL of the tables and the archive.
+	Storage string        `yaml:"storage"`
+	Cache   CacheSettings `yaml:"cache"`
 	// Database is the URL of a PostgreSQL database. It may hold a password.
 	Database string `yaml:"database"`
 	// Streams are the URLs of Kafka topics and Kinesis streams, the preferred one first. They may hold passwords.
@@ -49,8 +52,14 @@ func Open(ctx context.Context, dir string, options ...Option) (*Lake, error) {
 	for _, apply := range options {
 		apply(l)
 	}
+	if err := l.connectStorage(ctx); err != nil {
+		return nil, err
+	}
 	if l.db, err = l.openDatabase(ctx); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
+	}
+	if err := l.pair(ctx); err != nil {
+		return nil, errors.Join(err, l.Close())
 	}
 	l.catalog = sync.OnceValues(func() (catalog.Catalog, error) {
 		if l.db == nil {
@@ -76,7 +85,7 @@ func (l *Lake) openDatabase(ctx context.Context) (*state.DB, error) {
 	case has(databaseName):
 		return nil, errors.New("it has a database of its own: remove database from tarn.yaml, or choose another --lake")
 	}
-	db, err := state.OpenPostgres(ctx, l.services.Database, l.Path(""))
+	db, err := state.OpenPostgres(ctx, l.services.Database, l.Root())
 	if errors.Is(err, fs.ErrNotExist) && marked {
 		return nil, errors.New("database names one that does not hold this lake")
 	}
@@ -95,10 +104,16 @@ func Create(ctx context.Context, dir string, options ...Option) (*Lake, error) {
 		}
 		return l, errors.Join(err, l.disk.MakeDir(storage.ScratchDir))
 	}
-	if err := l.disk.MakeDir(tablesDir); err != nil {
+	if err := l.checkEmpty(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.disk.MakeDir(l.engineDir()); err != nil {
 		return nil, fmt.Errorf("make the lake: %w", err)
 	}
 	addCatalog := func(db *state.DB) error {
+		if err := l.adoptStorage(ctx, db); err != nil {
+			return err
+		}
 		c, err := sqlcatalog.NewCatalog(catalogName, db.DB, dialects[db.Kind], nil)
 		if err != nil {
 			return err
@@ -111,7 +126,7 @@ func Create(ctx context.Context, dir string, options ...Option) (*Lake, error) {
 	if l.services.Database == "" {
 		err = state.Create(ctx, l.Path(databaseName), addCatalog)
 	} else {
-		err = state.CreatePostgres(ctx, l.services.Database, l.Path(""), addCatalog)
+		err = state.CreatePostgres(ctx, l.services.Database, l.Root(), addCatalog)
 	}
 	if err != nil {
 		return nil, err

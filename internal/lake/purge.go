@@ -50,14 +50,15 @@ func snapshotIDs(metadata table.Metadata) (ids []int64) {
 // hold no lease.
 func (l *Lake) SweepNow(ctx context.Context, slow func()) (removed int, err error) {
 	began := time.Now()
-	var entries []storage.Entry
-	for _, dir := range []string{tablesDir, idsDir} {
-		more, err := l.store.List(dir)
-		if err != nil {
-			return 0, err
-		}
-		entries = append(entries, more...)
+	entries, err := l.listOwn(ctx)
+	if err != nil {
+		return 0, err
 	}
+	runs, err := l.disk.List(idsDir)
+	if err != nil {
+		return 0, err
+	}
+	entries = append(entries, runs...)
 	// Whoever wrote a listed file then has committed it or given it up.
 	if err := l.AwaitLeases(ctx, slow); err != nil {
 		return 0, err
@@ -80,7 +81,10 @@ func (l *Lake) SweepNow(ctx context.Context, slow func()) (removed int, err erro
 			due = append(due, entry.Name)
 		}
 	}
-	return len(due), l.removeAll(due)
+	if err := l.removeAll(due); err != nil {
+		return 0, err
+	}
+	return len(due), l.emptyCaches(ctx)
 }
 
 func (l *Lake) neededNow(ctx context.Context) (map[string]bool, error) {

@@ -153,6 +153,14 @@ func (l *Lake) Where(name string) string {
 	return l.Path(name)
 }
 
+// engineDir is the local folder in which the engine finds the tables' files.
+func (l *Lake) engineDir() string {
+	if l.remote != nil {
+		return cacheDir + "/" + tablesDir
+	}
+	return tablesDir
+}
+
 // SideBySide is how many files are worth reading at once, given how many are on a disk.
 func (l *Lake) SideBySide(onDisk int) int {
 	if l.remote != nil {

@@ -4,21 +4,24 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
+
+	"tarn/internal/storage"
 )
 
 // Sweep removes the files that no kept snapshot refers to, once they have waited out the grace period and every
 // lease. It returns how many it removed.
 func (l *Lake) Sweep(ctx context.Context, now time.Time) (int, error) {
 	// Listing comes first, so that a file that is committed meanwhile is either unlisted or referenced.
-	entries, err := l.store.List(tablesDir)
+	entries, err := l.listOwn(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -54,13 +57,32 @@ func isMetadata(name string) bool {
 	return strings.HasSuffix(name, ".metadata.json") || strings.HasSuffix(name, ".avro")
 }
 
-func (l *Lake) removeAll(names []string) error {
-	for _, name := range names {
-		if err := l.store.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+// listOwn lists the files of all tables, from a storage that is still this lake's.
+func (l *Lake) listOwn(ctx context.Context) ([]storage.Entry, error) {
+	if err := l.checkClaim(ctx, storage.Patience); err != nil {
+		return nil, err
 	}
-	return nil
+	entries, err := l.store.List(tablesDir)
+	if l.remote != nil { // where another lake's prefix may lie below this one's
+		entries = slices.DeleteFunc(entries, func(e storage.Entry) bool {
+			return strings.Count(e.Name, "/") != 3 || !slices.Contains([]string{dataDir, metadataDir}, path.Base(path.Dir(e.Name)))
+		})
+	}
+	return entries, err
+}
+
+// removeAll takes the names of the tables' files, and of the folder's own.
+func (l *Lake) removeAll(names []string) error {
+	removers, failed := errgroup.WithContext(context.Background())
+	removers.SetLimit(max(1, l.SideBySide(1)/2))
+	for i := 0; i < len(names) && failed.Err() == nil; i++ {
+		var store storage.Store = l.disk
+		if strings.HasPrefix(names[i], tablesDir+"/") {
+			store = l.store
+		}
+		removers.Go(func() error { return storage.Withdraw(store, names[i]) })
+	}
+	return removers.Wait()
 }
 
 // references adds the name of every file that the table needs for any of its snapshots.

@@ -15,6 +15,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sync/errgroup"
+
+	"tarn/internal/storage"
 )
 
 // Stdin is the path that stands for standard input.
@@ -97,11 +99,11 @@ func Find(ctx context.Context, paths []string) (*Listing, error) {
 // CheckPath reports what is wrong with a path, whatever files there are. It quotes no URL, which may hold a secret.
 func CheckPath(name string) error {
 	scheme, _, isURL := strings.Cut(name, "://")
-	switch bucket, _, remote := splitURL(name); {
-	case isURL && !remote:
+	if storage.IsS3(name) {
+		_, _, err := storage.SplitURL(name)
+		return err
+	} else if isURL {
 		return fmt.Errorf("%s:// is neither a local path nor s3://: pipe a download into `tarn load TABLE -`", scheme)
-	case remote && !bucketName.MatchString(bucket):
-		return errors.New("an S3 path is s3://BUCKET/KEY, with no pattern and no credentials in the bucket's name")
 	}
 	return nil
 }

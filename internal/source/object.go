@@ -3,7 +3,6 @@ package source
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -11,6 +10,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"tarn/internal/storage"
 )
 
 const (
@@ -108,7 +109,7 @@ func (d *download) readOnce(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	silence := time.AfterFunc(patience, d.cancel)
+	silence := time.AfterFunc(storage.Patience, d.cancel)
 	n, err := d.body.Read(p)
 	if silence.Stop(); n > 0 {
 		d.offset, d.resumes = d.offset+int64(n), 0
@@ -119,7 +120,7 @@ func (d *download) readOnce(p []byte) (int, error) {
 	case err == nil || err == io.EOF && d.offset == d.size:
 		return n, err
 	case d.offset == d.size || d.resumes > maxResumes || d.ctx.Err() != nil:
-		return n, explain(fmt.Errorf("the download broke off after %d of %d bytes: %w", d.offset, d.size, err))
+		return n, storage.Explain(fmt.Errorf("the download broke off after %d of %d bytes: %w", d.offset, d.size, err))
 	}
 	return n, d.Close()
 }
@@ -136,10 +137,10 @@ func (d *download) request() error {
 		return nil
 	}
 	cancel()
-	if status, _ := answerOf(err); status == http.StatusNotFound || status == http.StatusPreconditionFailed {
+	if status := storage.StatusOf(err); status == http.StatusNotFound || status == http.StatusPreconditionFailed {
 		return ErrChanged
 	}
-	return explain(err)
+	return storage.Explain(err)
 }
 
 // Close ends the current request.
@@ -153,4 +154,4 @@ func (d *download) Close() error {
 }
 
 // ErrChanged says that a file is no longer what it was when it was listed.
-var ErrChanged = errors.New("it was changed or removed while it was being read: try again")
+var ErrChanged = storage.ErrChanged

@@ -6,6 +6,8 @@ import (
 	"os"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+
+	"tarn/internal/storage"
 )
 
 // Ranges reads parts of a file's stored bytes.
@@ -33,12 +35,12 @@ func (o objectRanges) ReadAt(p []byte, offset int64) (int, error) {
 		Bucket: &o.bucket.name, Key: &o.key, IfMatch: &o.etag, Range: new(fmt.Sprintf("bytes=%d-%d", offset, offset+size-1)),
 	})
 	if err != nil {
-		return 0, explain(err)
+		return 0, storage.Explain(err)
 	}
 	defer response.Body.Close()
 	n, err := io.ReadFull(response.Body, p[:size])
 	if err != nil {
-		return n, explain(err)
+		return n, storage.Explain(err)
 	} else if n < len(p) {
 		return n, io.EOF
 	}

@@ -19,6 +19,7 @@ type Store interface {
 }
 
 // Writer appends to a new file. Once Sync or Close has succeeded, the file's name and bytes survive a power cut.
+// In S3 only Close makes the file, and may be the one to find its name taken.
 type Writer interface {
 	io.WriteCloser
 	Sync() error

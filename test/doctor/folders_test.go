@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"tarn/internal/source"
+	"tarn/internal/storage"
 	"tarn/internal/testenv"
 )
 
@@ -51,7 +51,7 @@ func TestLoadAndExportRestructureABadLake(t *testing.T) {
 
 func TestS3(t *testing.T) {
 	endpoint := testenv.MinIO(t)
-	settings, err := source.AWSSettings(t.Context())
+	settings, err := storage.AWSSettings(t.Context())
 	require.NoError(t, err)
 	client := s3.NewFromConfig(settings, func(o *s3.Options) { o.UsePathStyle, o.BaseEndpoint = true, &endpoint })
 	_, err = client.CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: new("logs")})

@@ -130,7 +130,7 @@ func (c *Claim) runCommand(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		variables["TARN_TABLE_"+strings.ToUpper(t.Name)] = filepath.Join(l.TablesDir(), t.Name)
+		variables["TARN_TABLE_"+strings.ToUpper(t.Name)] = l.Where("tables/" + t.Name)
 		variables["TARN_METADATA_"+strings.ToUpper(t.Name)] = t.MetadataLocation()
 	}
 	cmd := command.Command{Env: slices.Clone(c.runner.Environment), Dir: j.Definition.Dir, Output: &c.log}
