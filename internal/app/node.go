@@ -15,6 +15,7 @@ import (
 	"tarn/internal/archive"
 	"tarn/internal/collect"
 	"tarn/internal/jobs"
+	"tarn/internal/lake"
 	"tarn/internal/probe"
 	"tarn/internal/state"
 	"tarn/internal/storage"
@@ -35,7 +36,7 @@ const (
 const serversDir = "servers"
 
 func (a *App) archive() *archive.Archive {
-	return archive.New(a.lake.Local(), "archive").Under(a.lake.Locks())
+	return archive.New(a.lake.Local(), lake.ArchiveDir).On(a.lake.Bucket()).Under(a.lake.Locks())
 }
 
 // Node is the work of one serving process.

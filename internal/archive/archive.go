@@ -28,14 +28,16 @@ const (
 
 // Archive is the archive in a folder of a store. Any number of processes may read it.
 type Archive struct {
-	store storage.Local
-	dir   string
-	locks storage.Locks
+	store  storage.Store
+	folder storage.Local
+	bucket *storage.S3 // nil if the store is the folder
+	dir    string
+	locks  storage.Locks
 }
 
 // New returns the archive in dir. The folder is made by the first write.
 func New(store storage.Local, dir string) *Archive {
-	return &Archive{store: store, dir: dir, locks: storage.FileLocks{Folder: store}}
+	return &Archive{store: store, folder: store, dir: dir, locks: storage.FileLocks{Folder: store}}
 }
 
 // Under has the archive use other locks than its folder's.

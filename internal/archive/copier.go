@@ -159,7 +159,7 @@ func (c *Copier) resume() error {
 	}
 	// The last copier may have died between renaming the file and syncing its name.
 	newest := files[len(files)-1]
-	if err := c.archive.store.Harden(c.archive.name(newest), newest.size); err != nil {
+	if err := c.archive.harden(newest); err != nil {
 		return err
 	}
 	c.position.Store(newest.last)

@@ -14,6 +14,7 @@ import (
 
 	"tarn/internal/decode"
 	"tarn/internal/schema"
+	"tarn/internal/storage"
 	"tarn/internal/stream"
 )
 
@@ -114,8 +115,10 @@ func (a *Archive) walk(ctx context.Context, done map[string]decode.Position, wan
 			done[f.partition] = e.Position
 			return emit(e)
 		})
-		_ = r.Close() // it was only read
-		if err != nil {
+		_ = r.Close()                           // it was only read
+		if errors.Is(err, storage.ErrChanged) { // S3 does not keep a file for those who have it open
+			return a.walk(ctx, done, wanted, emit)
+		} else if err != nil {
 			return err
 		}
 	}

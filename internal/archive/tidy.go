@@ -18,6 +18,10 @@ const (
 )
 
 func (a *Archive) createDraft(f file) (string, storage.Writer, error) {
+	if a.bucket != nil {
+		upload, err := a.bucket.NewUpload()
+		return "", upload, err
+	}
 	name := a.name(f) + "." + rand.Text() + draftSuffix
 	w, err := a.store.Create(name)
 	return name, w, err
@@ -25,10 +29,16 @@ func (a *Archive) createDraft(f file) (string, storage.Writer, error) {
 
 // finishDraft publishes a draft as f, or removes it if writing it ended in an error.
 func (a *Archive) finishDraft(name string, w storage.Writer, f file, written error) error {
+	if upload, remote := w.(*storage.Upload); remote {
+		if written == nil {
+			written = upload.Replace(a.name(f))
+		}
+		return errors.Join(written, upload.Close())
+	}
 	if err := errors.Join(written, w.Close()); err != nil {
 		return errors.Join(err, a.store.Remove(name))
 	}
-	return a.store.Rename(name, a.name(f))
+	return a.folder.Rename(name, a.name(f))
 }
 
 // join publishes the bytes of parts as f. Zstandard frames in a row are a valid file, so nothing is recompressed.
@@ -108,8 +118,8 @@ func (a *Archive) removeWaste(files []file, waste []string) error {
 		folders[path.Dir(name)] = true
 	}
 	for _, f := range files {
-		if name := a.name(f); folders[path.Dir(name)] {
-			if err := a.store.Harden(name, f.size); err != nil {
+		if folders[path.Dir(a.name(f))] {
+			if err := a.harden(f); err != nil {
 				return err
 			}
 		}

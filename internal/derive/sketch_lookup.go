@@ -16,6 +16,7 @@ import (
 	"tarn/internal/columnar"
 	"tarn/internal/lake"
 	"tarn/internal/sketch"
+	"tarn/internal/storage"
 )
 
 // Selection picks sketches. A list means any of its texts, and an empty one means anything.
@@ -90,44 +91,46 @@ func (f *filter) passes(g *groupIndex, row int) bool {
 	return true
 }
 
-// visitGroups calls visit for each row group of a sketch file that may have rows that pass the filter.
-func (r *SketchReader) visitGroups(f *lake.File, wanted *filter, visit func(io.ReaderAt, *groupIndex) error) (err error) {
+// visitGroups calls visit with the row groups of a sketch file that may have rows that pass the filter.
+func (r *SketchReader) visitGroups(ctx context.Context, f *lake.File, wanted *filter, visit func(io.ReaderAt, []*groupIndex) error) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("read %s: %w", f.Name, err)
 		}
 	}()
-	file, err := r.lake.Store().Open(f.Name)
+	file, err := r.lake.OpenLazily(ctx, f)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
 	groups, err := cached(r.indexes, indexKey{f.Name, footerGroup}, func() ([]columnar.Group, int, error) {
-		// Reading a page of sketches checks its header.
-		if err := f.CheckSeal(file, sketchesDef.Columns[:sketchColumn]); err != nil {
-			return nil, 0, err
-		}
-		groups, err := readGroups(file, f)
+		groups, err := r.readFooter(file, f)
 		// The bounds keep the footer's bytes alive, which take about as much again.
 		return groups, 2 * len(groups) * len(sketchesDef.Columns) * int(unsafe.Sizeof(columnar.Chunk{})), err
 	})
+	var indexes []*groupIndex
+	fetchKeys := sync.OnceValue(func() error { return storage.Prefetch(file, keyExtents(groups, wanted)...) })
 	for i := 0; i < len(groups) && err == nil; i++ {
 		if !wanted.mayMatch(&groups[i]) {
 			continue
 		}
 		var index *groupIndex
 		index, err = cached(r.indexes, indexKey{f.Name, i}, func() (*groupIndex, int, error) {
+			if err := fetchKeys(); err != nil {
+				return nil, 0, err
+			}
 			index, err := readGroupIndex(file, groups[i])
 			if err != nil {
 				return nil, 0, err
 			}
 			return index, index.size(), nil
 		})
-		if err == nil {
-			err = visit(file, index)
-		}
+		indexes = append(indexes, index)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return visit(file, indexes)
 }
 
 var accumulators = sync.Pool{New: func() any { return new(sketch.Accumulator) }}
@@ -150,11 +153,11 @@ func (s *Sketches) Union(ctx context.Context, plan Plan, selection Selection) (s
 		return errors.Join(union.AddEncoded(encoded), ctx.Err())
 	}
 	wanted := selection.filter()
-	readers.SetLimit(runtime.GOMAXPROCS(0))
+	readers.SetLimit(s.reader.lake.SideBySide(runtime.GOMAXPROCS(0)))
 	for _, read := range plan.reads {
 		readers.Go(func() error {
-			err := s.reader.visitGroups(read.file, &wanted, func(file io.ReaderAt, g *groupIndex) error {
-				return g.readSketches(file, wanted.rows(g, read), add)
+			err := s.reader.visitGroups(ctx, read.file, &wanted, func(file io.ReaderAt, groups []*groupIndex) error {
+				return wanted.readSketches(file, groups, read, add)
 			})
 			if isDamage(ctx, err) && read.table != s.states[kept] {
 				// Later questions then scan that month alone, until a refresh rebuilds it.

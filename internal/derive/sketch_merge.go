@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/lake"
 	"tarn/internal/sketch"
+	"tarn/internal/storage"
 )
 
 // maxMonthFiles is how many files a month may have. Daily files mostly hold different days, so they cost a reader
@@ -129,6 +130,9 @@ func eachSketch(ctx context.Context, l *lake.Lake, files []*lake.File, use rowSi
 			return err
 		}
 		defer file.Close()
+		if err := storage.Prefetch(file, storage.Extent{Size: f.Bytes}); err != nil {
+			return err
+		}
 		groups, err := readGroups(file, f)
 		if err == nil {
 			err = advance(&cursor{file: file, groups: groups})

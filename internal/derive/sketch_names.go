@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"context"
 	"errors"
 	"io"
 	"maps"
@@ -67,7 +68,12 @@ func (s *Sketches) visitNames(role schema.Column, wanted []label, visit func([]l
 			files = slices.Concat(m.files[monthly], files)
 		}
 		for _, f := range files {
-			err := s.reader.visitGroups(f, &among, func(_ io.ReaderAt, g *groupIndex) error { return visit(g.labels[column].values[1:]) })
+			err := s.reader.visitGroups(context.Background(), f, &among, func(_ io.ReaderAt, groups []*groupIndex) (err error) {
+				for i := 0; i < len(groups) && err == nil; i++ {
+					err = visit(groups[i].labels[column].values[1:])
+				}
+				return err
+			})
 			if err != nil {
 				return err
 			}

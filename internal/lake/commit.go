@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"net/url"
-	"path"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -17,6 +14,7 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/schema"
 )
@@ -82,6 +80,7 @@ func (l *Lake) Commit(ctx context.Context, name string, plan func(*Table) (*Chan
 		case err != nil:
 			return nil, cmp.Or(failure, err)
 		case failure == nil || next != nil && next.metadata.SnapshotByID(id) != nil:
+			l.hintManifests(ctx, next)
 			return next, nil
 		case sameState(current, next) || attempt >= commitAttempts:
 			// The catalog's errors do not tell a conflict from a fault, but the table's state does.
@@ -116,7 +115,7 @@ func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, chang
 		w.parent = &current.SnapshotID
 	}
 	w.mergeAll, w.purge = change.Action == SettleAction, change.Action == PurgeAction
-	removed, err := l.checkFiles(current, change)
+	removed, err := l.checkFiles(ctx, current, change)
 	if err != nil {
 		return err
 	}
@@ -180,10 +179,9 @@ func (l *Lake) startCommit(name string, current *Table, change *Change) (base ta
 			set[key] = value
 		}
 	}
-	// The library parses this one location as a URL. Setting it each time lets a moved lake take root.
-	root := url.URL{Scheme: "file", Path: filepath.ToSlash(l.Path(path.Join(tablesDir, name)))}
+	// Setting the location each time lets a moved lake take root.
 	return base, requirements, append(updates,
-		table.NewSetLocationUpdate(root.String()), table.NewSetPropertiesUpdate(set), table.NewRemovePropertiesUpdate(unset)), nil
+		table.NewSetLocationUpdate(l.tableLocation(name)), table.NewSetPropertiesUpdate(set), table.NewRemovePropertiesUpdate(unset)), nil
 }
 
 var newTableProperties = iceberg.Properties{
@@ -194,7 +192,7 @@ var newTableProperties = iceberg.Properties{
 }
 
 // checkFiles refuses a change that would lose or double rows, and returns the names of all files that it removes.
-func (l *Lake) checkFiles(current *Table, change *Change) (map[string]bool, error) {
+func (l *Lake) checkFiles(ctx context.Context, current *Table, change *Change) (map[string]bool, error) {
 	live := map[string]*File{}
 	for _, f := range current.Files {
 		live[f.Name] = f
@@ -218,21 +216,19 @@ func (l *Lake) checkFiles(current *Table, change *Change) (map[string]bool, erro
 			return nil, fmt.Errorf("the file %s is in the table already", f.Name)
 		}
 		live[f.Name] = f
-		// A process that slept through its lease may have lost files to a sweep.
-		r, err := l.store.Open(f.Name)
-		if err != nil {
-			return nil, err
-		}
-		if err := r.Close(); err != nil {
-			return nil, err
-		}
 	}
 	for _, f := range change.Add {
 		if f.isDelete() && (live[f.target] == nil || removed[f.target]) {
 			return nil, fmt.Errorf("the file %s, which rows are deleted from, is no longer in the table", f.target)
 		}
 	}
-	return removed, nil
+	// A process that slept through its lease may have lost files to a sweep.
+	checks, ctx := errgroup.WithContext(ctx)
+	checks.SetLimit(l.SideBySide(1))
+	for _, f := range change.Add {
+		checks.Go(func() error { return l.exists(ctx, f.Name) })
+	}
+	return removed, checks.Wait()
 }
 
 func expiredSnapshots(metadata table.Metadata) (ids []int64) {

@@ -134,6 +134,9 @@ func withSumField(name string, metadata []byte) []byte {
 
 // OpenFile opens a Parquet file, once its size, its footer and the page headers of these columns are known to be right.
 func (l *Lake) OpenFile(f *File, columns []schema.Column) (storage.Reader, error) {
+	if l.remote != nil {
+		return l.openFetched(f, columns)
+	}
 	r, err := l.store.Open(f.Name)
 	if err != nil {
 		return nil, blame(f.Name, err)

@@ -31,9 +31,10 @@ const (
 
 // A fetchRequest is what one scan of the engine reads. It travels inside the scan's SQL.
 type fetchRequest struct {
-	Files []fetchedFile
-	// FieldIDs are nil for all columns.
-	FieldIDs []int
+	Files   []fetchedFile
+	Columns []schema.Column
+	// Whole is set if the engine is not kept to these columns.
+	Whole bool
 }
 
 type fetchedFile struct {
@@ -54,8 +55,7 @@ func fieldIDs(columns []schema.Column) (ids []int) {
 }
 
 // placeholder stands in SQL for the paths of files of which only these columns are read.
-func (r *remote) placeholder(files []*File, columns []schema.Column) string {
-	request := fetchRequest{FieldIDs: fieldIDs(columns)}
+func (r *remote) placeholder(files []*File, request fetchRequest) string {
 	for _, f := range files {
 		request.Files = append(request.Files, f.fetched())
 	}
@@ -82,7 +82,7 @@ func (l *Lake) provide(ctx context.Context, encoded []byte) (paths string, relea
 	fetchers.SetLimit(storage.Requests)
 	for i, f := range request.Files {
 		fetchers.Go(func() (err error) {
-			copies[i], err = l.remote.fetch(ctx, f, request.FieldIDs)
+			copies[i], err = l.remote.fetch(ctx, f, &request)
 			return err
 		})
 	}
@@ -101,22 +101,23 @@ func (l *Lake) provide(ctx context.Context, encoded []byte) (paths string, relea
 type needKey struct {
 	name    string
 	columns uint64
+	whole   bool
 }
 
 // fetch opens a file with its footer and all chunks of these columns, and checks them against its seal.
-func (r *remote) fetch(ctx context.Context, f fetchedFile, ids []int) (*storage.Copy, error) {
+func (r *remote) fetch(ctx context.Context, f fetchedFile, request *fetchRequest) (*storage.Copy, error) {
 	file, err := r.cache.OpenPart(ctx, f.Name, f.Bytes)
 	if err != nil {
-		return nil, err
+		return nil, blame(f.Name, err)
 	}
-	key := needKey{name: f.Name}
-	for _, id := range ids {
-		key.columns = xxh3.HashSeed(nil, key.columns+uint64(id))
+	key := needKey{name: f.Name, whole: request.Whole}
+	for _, c := range request.Columns {
+		key.columns = xxh3.HashSeed(nil, key.columns+uint64(c.ID))
 	}
 	extents, reused, err := memo.Get(ctx, r.needs, key, func() ([]storage.Extent, int, error) {
-		extents, err := f.extents(file, ids)
+		extents, err := f.extents(file, request)
 		if err == nil {
-			err = f.fetchChecked(file, extents, ids)
+			err = f.fetchChecked(file, extents, request.Columns)
 		}
 		return extents, 256 + 16*len(extents), err
 	})
@@ -129,21 +130,17 @@ func (r *remote) fetch(ctx context.Context, f fetchedFile, ids []int) (*storage.
 	return file, nil
 }
 
-func (f fetchedFile) fetchChecked(file *storage.Copy, extents []storage.Extent, ids []int) error {
+func (f fetchedFile) fetchChecked(file *storage.Copy, extents []storage.Extent, columns []schema.Column) error {
 	if err := file.Fetch(extents...); err != nil {
 		return blame(f.Name, err)
-	}
-	var columns []schema.Column
-	for _, id := range ids {
-		columns = append(columns, schema.Column{ID: id})
 	}
 	return Damaged(f.Name, (&File{Name: f.Name, Bytes: f.Bytes}).CheckSeal(blamingReader{file, f.Name}, columns))
 }
 
 // extents are those that a reader of these columns needs. In any doubt that is the whole file.
-func (f fetchedFile) extents(file *storage.Copy, ids []int) ([]storage.Extent, error) {
+func (f fetchedFile) extents(file *storage.Copy, request *fetchRequest) ([]storage.Extent, error) {
 	whole := []storage.Extent{{Size: f.Bytes}}
-	if ids == nil || f.Bytes <= smallFileBytes || file.Lacking(whole...) == nil {
+	if request.Whole || f.Bytes <= smallFileBytes || file.Lacking(whole...) == nil {
 		return whole, nil
 	}
 	if err := file.Fetch(storage.Extent{Offset: f.Bytes - f.TailBytes, Size: f.TailBytes}); err != nil {
@@ -152,14 +149,15 @@ func (f fetchedFile) extents(file *storage.Copy, ids []int) ([]storage.Extent, e
 	groups, _ := columnar.ReadGroups(file, f.Bytes) // without any, the tail is the whole file
 	tail := columnar.TailStart(groups)
 	extents := []storage.Extent{{Offset: tail, Size: f.Bytes - tail}}
+	ids := fieldIDs(request.Columns)
 	for _, group := range groups {
-		extents = append(extents, ChunkExtents(&group, ids)...)
+		extents = append(extents, chunkExtents(&group, ids)...)
 	}
 	return extents, nil
 }
 
-// ChunkExtents are where a row group has these columns.
-func ChunkExtents(group *columnar.Group, ids []int) (extents []storage.Extent) {
+// chunkExtents are where a row group has these columns.
+func chunkExtents(group *columnar.Group, ids []int) (extents []storage.Extent) {
 	for i := range group.Chunks {
 		if chunk := &group.Chunks[i]; slices.Contains(ids, chunk.FieldID) {
 			for offset, size := range chunk.Extents() {
@@ -170,7 +168,21 @@ func ChunkExtents(group *columnar.Group, ids []int) (extents []storage.Extent) {
 	return extents
 }
 
-// OpenLazily opens a file of which little will be read. It fetches nothing ahead; see storage.Prefetch.
+// openFetched is OpenFile for a lake in S3.
+func (l *Lake) openFetched(f *File, columns []schema.Column) (storage.Reader, error) {
+	r, err := l.remote.fetch(context.Background(), f.fetched(), &fetchRequest{Columns: columns})
+	if err != nil {
+		return nil, err
+	}
+	return blamingReader{r, f.Name}, nil
+}
+
+// Fetch lets storage.Prefetch reach the copy.
+func (r blamingReader) Fetch(extents ...storage.Extent) error {
+	return blame(r.name, storage.Prefetch(r.Reader, extents...))
+}
+
+// OpenLazily opens a file of which little will be read. It fetches and checks nothing; see storage.Prefetch.
 func (l *Lake) OpenLazily(ctx context.Context, f *File) (storage.Reader, error) {
 	if l.remote == nil {
 		return l.store.Open(f.Name)

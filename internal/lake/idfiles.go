@@ -45,7 +45,7 @@ func (t *Table) idRunName(draft, kind string, first, last int64) string {
 
 // idRuns lists the table's runs by kind, and the files that are of no use.
 func (t *Table) idRuns() (runs map[string][]idRun, waste []string, err error) {
-	entries, err := t.lake.store.List(path.Join(idsDir, t.Name))
+	entries, err := t.lake.disk.List(path.Join(idsDir, t.Name))
 	runs, current := map[string][]idRun{}, t.idEpoch()
 	for _, entry := range entries {
 		var epoch, kind string
@@ -129,14 +129,14 @@ func (t *Table) mergeIDs(kind string, runs []idRun) error {
 	}
 	defer closeAll(files)
 	draft := idDraftName(t.Name)
-	if err := writeRun(t.lake.store, draft, func(add func(idEntry)) error { return mergeRuns(files, add) }); err != nil {
+	if err := writeRun(t.lake.disk, draft, func(add func(idEntry)) error { return mergeRuns(files, add) }); err != nil {
 		return err
 	}
 	return t.lake.disk.Rename(draft, t.idRunName(draft, kind, runs[0].first, runs[len(runs)-1].last))
 }
 
 func (l *Lake) dropIDs(table string) error {
-	entries, err := l.store.List(path.Join(idsDir, table))
+	entries, err := l.disk.List(path.Join(idsDir, table))
 	if err != nil {
 		return err
 	}

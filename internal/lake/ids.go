@@ -85,7 +85,7 @@ func (t *Table) IDs(ctx context.Context, eng *engine.Engine, key Key) (*IDSet, e
 		if s.kind, err = idKind(ctx, session, t.Def, key); err != nil {
 			return err
 		}
-		return writeRun(t.lake.store, s.name, func(add func(idEntry)) error {
+		return writeRun(t.lake.disk, s.name, func(add func(idEntry)) error {
 			return session.Query(ctx, query, func(rows *sql.Rows) error { return s.scan(rows, add) })
 		})
 	})
@@ -116,7 +116,7 @@ func shortHash(parts ...any) string {
 }
 
 // Close removes the set, unless it has joined the index.
-func (s *IDSet) Close() { _ = s.draft.lake.store.Remove(s.name) }
+func (s *IDSet) Close() { _ = s.draft.lake.disk.Remove(s.name) }
 
 // Suspects lists the files that may hold an id which is in the set twice, or in both the set and the table: those of
 // the table, which may be nil, and those of the draft. It may pass over rows that were committed before since.

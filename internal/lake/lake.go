@@ -26,9 +26,10 @@ const (
 
 // Lake is a folder of tables. It is safe for concurrent use, also beside other processes.
 type Lake struct {
-	disk  *storage.Disk
-	store storage.Store
-	db    *state.DB // nil while the folder holds no lake
+	disk   *storage.Disk
+	store  storage.Store
+	remote *remote   // nil unless the store is in S3
+	db     *state.DB // nil while the folder holds no lake
 
 	services Services
 
@@ -46,6 +47,7 @@ type Lake struct {
 // Close closes the database.
 func (l *Lake) Close() error {
 	openLakes.Delete(l.key())
+	l.remote.close()
 	if l.db == nil {
 		return nil
 	}
@@ -53,20 +55,20 @@ func (l *Lake) Close() error {
 	return l.db.Close()
 }
 
-// Store holds the lake's files.
+// Store holds the tables' files.
 func (l *Lake) Store() storage.Store { return l.store }
 
 // DB is the lake's database, or nil if the folder holds no lake.
 func (l *Lake) DB() *state.DB { return l.db }
 
-// Path is the local path of a file of the lake.
+// Path is the path of a file in the lake's folder. For one of the Store, see Where.
 func (l *Lake) Path(name string) string { return l.disk.Path(name) }
 
 // Local holds the files that stay on this machine, such as the stream.
 func (l *Lake) Local() storage.Local { return l.disk }
 
-// TablesDir is the folder of all tables' files.
-func (l *Lake) TablesDir() string { return l.disk.Path(tablesDir) }
+// TablesDir is the local folder of all tables' files, or of their copies.
+func (l *Lake) TablesDir() string { return l.disk.Path(l.engineDir()) }
 
 // ScratchDir is the folder for temporary files.
 func (l *Lake) ScratchDir() string { return l.disk.Path(storage.ScratchDir) }
@@ -121,7 +123,7 @@ func (l *Lake) Table(ctx context.Context, name string) (*Table, error) {
 		return nil, err
 	}
 	if known = slices.DeleteFunc(known, schema.IsProbe); len(known) == 0 {
-		return nil, fmt.Errorf("%w: the lake in %s has no tables; `tarn load` makes one", schema.NotFound("table", name, nil), l.Path(""))
+		return nil, fmt.Errorf("%w: the lake in %s has no tables; `tarn load` makes one", schema.NotFound("table", name, nil), l.Root())
 	}
 	return nil, schema.NotFound("table", name, known)
 }
@@ -143,6 +145,7 @@ func (l *Lake) Find(ctx context.Context, name string) (*Table, error) {
 	if unread == "" {
 		return previous, err
 	}
+	l.fetchMetadata(ctx, name, unread)
 	t, err := l.readTable(name, unread, previous)
 	if err != nil {
 		return nil, fmt.Errorf("read the table %s: %w", name, err)

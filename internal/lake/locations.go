@@ -26,7 +26,21 @@ const (
 func fileName(table, folder, base string) string { return path.Join(tablesDir, table, folder, base) }
 
 // location is how Iceberg metadata names a file. Other engines do not unescape it, so it is not escaped.
-func (l *Lake) location(name string) string { return "file://" + filepath.ToSlash(l.Path(name)) }
+func (l *Lake) location(name string) string {
+	if l.remote != nil {
+		return l.Where(name)
+	}
+	return "file://" + filepath.ToSlash(l.Path(name))
+}
+
+// tableLocation is escaped, since the library parses this one location as a URL. A prefix in S3 needs no escapes.
+func (l *Lake) tableLocation(table string) string {
+	name := path.Join(tablesDir, table)
+	if l.remote != nil {
+		return l.Where(name)
+	}
+	return (&url.URL{Scheme: "file", Path: filepath.ToSlash(l.Path(name))}).String()
+}
 
 // nameAt is the file of this lake that a location stands for. It ignores the root that the location was written
 // under, which is why a copy of a lake can never touch the original.
@@ -50,14 +64,17 @@ func (l *Lake) register() string {
 }
 
 var registerIO = sync.OnceFunc(func() {
-	iceio.Unregister("file")
-	iceio.Register("file", func(_ context.Context, _ *url.URL, properties map[string]string) (iceio.IO, error) {
+	find := func(_ context.Context, _ *url.URL, properties map[string]string) (iceio.IO, error) {
 		l, ok := openLakes.Load(properties[lakeProperty])
 		if !ok {
 			return nil, errors.New("the lake is closed")
 		}
 		return catalogIO{l.(*Lake)}, nil
-	})
+	}
+	for _, scheme := range []string{"file", "s3"} {
+		iceio.Unregister(scheme)
+		iceio.Register(scheme, find)
+	}
 })
 
 // catalogIO lets the catalog library read and write metadata files in a Store, with their checksums.

@@ -138,19 +138,22 @@ func (t *Table) readParquet(files []*File, columns []schema.Column) string {
 	}
 	// DuckDB casts this text much faster than it parses the same map as an expression.
 	mapping := "'{" + strings.Join(fields, ", ") + "}'::MAP(INTEGER, STRUCT(name VARCHAR, type VARCHAR, default_value VARCHAR))"
-	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false, schema := %s)", t.paths(files, columns), mapping)
+	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false, schema := %s)", t.paths(files, fetchRequest{Columns: columns}), mapping)
 }
 
 // ByName may stand in FROM for files that have no deletes and exactly the table's columns. It saves the millisecond
 // that DuckDB takes to map field ids, which counts only where the files are as small as a rollup's.
 func (t *Table) ByName(files []*File) string {
-	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false)", t.paths(files, t.Def.Columns))
+	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false)", t.paths(files, fetchRequest{Columns: t.Def.Columns, Whole: true}))
 }
 
-func (t *Table) paths(files []*File, columns []schema.Column) string {
+func (t *Table) paths(files []*File, read fetchRequest) string {
+	if t.lake.remote != nil {
+		return t.lake.remote.placeholder(files, read)
+	}
 	var paths []string
 	for _, f := range files {
-		paths = append(paths, t.lake.pathFor(f, columns))
+		paths = append(paths, t.lake.pathFor(f, read.Columns))
 	}
 	return strings.Join(paths, ", ")
 }

@@ -122,7 +122,7 @@ func (c *Cache) drop(name string) error {
 
 // Prefetch tells a reader which parts are about to be read, so that a cached file gets them side by side.
 func Prefetch(r io.ReaderAt, extents ...Extent) error {
-	if f, cached := r.(*Copy); cached {
+	if f, cached := r.(interface{ Fetch(...Extent) error }); cached {
 		return f.Fetch(extents...)
 	}
 	return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"os"
 	"path"
 	"regexp"
 	"strings"
@@ -124,32 +123,19 @@ func (s *S3) Create(name string) (Writer, error) {
 	if !fs.ValidPath(name) {
 		return nil, &fs.PathError{Op: "create", Path: name, Err: fs.ErrInvalid}
 	}
-	if s.ScratchDir != "" {
-		_ = os.MkdirAll(s.ScratchDir, 0o755) // making the file tells
-	}
-	scratch, err := NewScratch(s.ScratchDir)
+	upload, err := s.NewUpload()
 	if err != nil {
 		return nil, err
 	}
-	return s3Writer{s, name, scratch}, nil
+	return namedUpload{upload, name}, nil
 }
 
-type s3Writer struct {
-	store   *S3
-	name    string
-	scratch *Scratch
+type namedUpload struct {
+	*Upload
+	name string
 }
 
-func (w s3Writer) Write(p []byte) (int, error) {
-	written, err := w.scratch.Append(p)
-	return int(written.Size), err
-}
-
-func (s3Writer) Sync() error { return nil }
-
-func (w s3Writer) Close() error {
-	return errors.Join(w.store.upload(context.Background(), w.name, w.scratch, w.scratch.size.Load(), false), w.scratch.Close())
-}
+func (u namedUpload) Close() error { return errors.Join(u.send(u.name, false), u.Upload.Close()) }
 
 // Remove implements Store. S3 does not tell whether the file was there.
 func (s *S3) Remove(name string) error {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"os"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -20,9 +21,34 @@ const (
 	uploadKey = "tarn-upload"
 )
 
-// Put stores content under a name, whole or not at all. It replaces a file of that name.
-func (s *S3) Put(ctx context.Context, name string, content Reader) error {
-	return s.upload(ctx, name, content, content.Size(), true)
+// Upload is a Writer of a file that gets its name last. Close only frees its local space.
+type Upload struct {
+	*Scratch
+	store *S3
+}
+
+// NewUpload starts one.
+func (s *S3) NewUpload() (*Upload, error) {
+	if s.ScratchDir != "" {
+		_ = os.MkdirAll(s.ScratchDir, 0o755) // making the file tells
+	}
+	scratch, err := NewScratch(s.ScratchDir)
+	return &Upload{scratch, s}, err
+}
+
+func (u *Upload) Write(p []byte) (int, error) {
+	written, err := u.Append(p)
+	return int(written.Size), err
+}
+
+// Sync implements Writer. Nothing is durable before it is sent.
+func (*Upload) Sync() error { return nil }
+
+// Replace stores what was written under a name, whole or not at all, in place of any file of that name.
+func (u *Upload) Replace(name string) error { return u.send(name, true) }
+
+func (u *Upload) send(name string, replace bool) error {
+	return u.store.upload(context.Background(), name, u.Scratch, u.size.Load(), replace)
 }
 
 func (s *S3) upload(ctx context.Context, name string, content io.ReaderAt, size int64, replace bool) (err error) {

@@ -1,0 +1,67 @@
+package derive
+
+import (
+	"io"
+	"slices"
+
+	"tarn/internal/columnar"
+	"tarn/internal/lake"
+	"tarn/internal/storage"
+)
+
+// A sketch file in S3 is read in three round trips: its footer, the keys of some row groups, and some pages.
+
+// footerBytes hold the footer and the page indexes of most sketch files. Larger files get a share of their size more.
+const (
+	footerBytes = 64 << 10
+	footerShare = 500
+)
+
+func (r *SketchReader) readFooter(file storage.Reader, f *lake.File) ([]columnar.Group, error) {
+	tail := footerBytes + f.Bytes/footerShare
+	if err := storage.Prefetch(file, storage.Extent{Offset: f.Bytes - tail, Size: tail}); err != nil {
+		return nil, err
+	}
+	checked := sketchesDef.Columns[:sketchColumn] // reading a page of sketches checks its header
+	if r.lake.Remote() {
+		checked = nil // that would fetch every row group's keys, and S3 keeps checksums of its own
+	}
+	if err := f.CheckSeal(file, checked); err != nil {
+		return nil, err
+	}
+	return readGroups(file, f)
+}
+
+func keyExtents(groups []columnar.Group, wanted *filter) (extents []storage.Extent) {
+	for i := range groups {
+		if !wanted.mayMatch(&groups[i]) {
+			continue
+		}
+		for column := range sketchColumn {
+			for offset, size := range groups[i].Chunks[column].Extents() {
+				extents = append(extents, storage.Extent{Offset: offset, Size: size})
+			}
+		}
+	}
+	return extents
+}
+
+// readSketches passes on the sketches of the rows that pass the filter.
+func (f *filter) readSketches(file io.ReaderAt, groups []*groupIndex, read fileRead, use func(encoded []byte) error) error {
+	rows := make([][]int, len(groups))
+	var pages []storage.Extent
+	for i, g := range groups {
+		rows[i] = f.rows(g, read)
+		for _, page := range g.pages {
+			if at, _ := slices.BinarySearch(rows[i], page.FirstRow); at < len(rows[i]) && rows[i][at] < page.FirstRow+page.Rows {
+				offset, size := page.Extent()
+				pages = append(pages, storage.Extent{Offset: offset, Size: size})
+			}
+		}
+	}
+	err := storage.Prefetch(file, pages...)
+	for i := 0; i < len(groups) && err == nil; i++ {
+		err = groups[i].readSketches(file, rows[i], use)
+	}
+	return err
+}
