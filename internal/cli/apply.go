@@ -20,7 +20,7 @@ type applyCommand struct {
 }
 
 func (applyCommand) Help() string {
-	return "Example of a file:\n\n\ttables:\n\t  bids:\n\t    time: timestamp\n\t    columns: {bid: double}\n\t    check: [\"bid >= 0\"]\n\t    derive: {cpm: \"bid * 1000\"}"
+	return "A file looks like this:\n\n\ttables:\n\t  bids:\n\t    time: timestamp\n\t    columns: {bid: double}\n\t    check: [\"bid >= 0\"]\n\t    derive: {cpm: \"bid * 1000\"}"
 }
 
 func (c *applyCommand) Validate() error { return wrangle.Reading{TimeFormat: c.TimeFormat}.Check() }

@@ -17,10 +17,6 @@ type audienceSaveCommand struct {
 	Replace bool `help:"Change an audience of that name."`
 }
 
-func (audienceSaveCommand) Help() string {
-	return "Example:\n\n\ttarn audience save buyers events '{event: purchase, last: 30d}'"
-}
-
 func (c *audienceSaveCommand) Run(ctx context.Context, g *globals) error {
 	if g.Timezone != "" {
 		return errors.New("a saved audience has no zone of its own: give --timezone when you use it")

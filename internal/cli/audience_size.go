@@ -20,10 +20,6 @@ type audienceSizeCommand struct {
 	History   audience.Period `placeholder:"PERIOD" enum:"day,week,month," default:"" help:"Also give the size at the end of the latest days, weeks or months."`
 }
 
-func (audienceSizeCommand) Help() string {
-	return "Example:\n\n\ttarn audience size events '{except: [{event: signup, last: 30d}, {event: purchase}]}'"
-}
-
 func (c *audienceSizeCommand) Run(ctx context.Context, g *globals) error {
 	options := c.options(g)
 	options.Nodes, options.Explain, options.By, options.Retention, options.History = c.Nodes, c.Explain, c.By, c.Retention, c.History

@@ -40,6 +40,7 @@ type globals struct {
 
 type commands struct {
 	globals
+	Version kong.VersionFlag `help:"Print the version."`
 
 	Demo        demoCommand        `cmd:"" help:"Try the web pages on generated data, with live traffic."`
 	Load        loadCommand        `cmd:"" help:"Load JSON, CSV or Parquet files into a table."`
@@ -60,6 +61,8 @@ type commands struct {
 	Tail        tailCommand        `cmd:"" help:"Print live events as they arrive."`
 	Status      statusCommand      `cmd:"" help:"Show rates, rejects, lag and disk."`
 	Doctor      doctorCommand      `cmd:"" help:"Find problems in the layout of tables, or of any folder of data, and say how to fix them."`
+	Completion  completionCommand  `cmd:"" help:"Print the script with which a shell completes tarn's commands."`
+	Complete    completeCommand    `cmd:"" hidden:""`
 	Worker      workerCommand      `cmd:"" hidden:""`
 }
 
@@ -72,12 +75,10 @@ func (c *commands) Validate() error {
 // Run runs a command line and returns its exit status.
 func Run(args []string) int {
 	var c commands
-	parser := kong.Must(&c, kong.Name("tarn"), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Description("Tarn keeps events as open Parquet, sizes audiences and runs SQL."))
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := parser.Parse(args)
+	command, err := newParser(&c).Parse(args)
 	if err != nil {
 		notef("tarn: %v\nSee `tarn --help`.", err)
 		return exitUsage

@@ -22,7 +22,7 @@ type demoCommand struct {
 }
 
 func (demoCommand) Help() string {
-	return "The demo has a temporary lake, which it removes when it ends. It uses neither --lake nor tarn.yaml.\n\nExample:\n\n\ttarn demo --listen 127.0.0.1:9000"
+	return "The demo has a temporary lake, which it removes when it ends. It uses neither --lake nor tarn.yaml."
 }
 
 // Validate is called by kong, which makes its errors those of wrong usage.

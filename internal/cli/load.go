@@ -44,10 +44,6 @@ type loadCommand struct {
 	DryRun  bool `help:"Show roles, types and first rows, and change nothing."`
 }
 
-func (loadCommand) Help() string {
-	return "Example:\n\n\ttarn load events 'logs/**/*.json.gz' --user customer_id"
-}
-
 func (c *loadCommand) reading() wrangle.Reading {
 	return wrangle.Reading{TimeFormat: c.TimeFormat, Zone: c.InputTimezone, Encoding: c.Encoding, Columns: c.Columns, Header: c.Header, Decimal: c.Decimal,
 		As: c.As, AppID: c.AppID}

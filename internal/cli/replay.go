@@ -19,8 +19,7 @@ type replayCommand struct {
 }
 
 func (replayCommand) Help() string {
-	return "Events that a table has already are passed over, so a replay can be repeated, also while the server runs.\n\n" +
-		"Example:\n\n\ttarn replay --from 2024-04-01 --to 2024-04-07 --into events_again"
+	return "Events that a table has already are passed over, so a replay can be repeated, also while the server runs."
 }
 
 // moment is a day or a time. Without a zone of its own it is in that of --timezone.

@@ -16,7 +16,7 @@ type tableRetryCommand struct {
 }
 
 func (tableRetryCommand) Help() string {
-	return "Each reject is read with the flags of its load, but for those given here. Example:\n\n\ttarn table retry events --time-format '%d.%m.%Y %H:%M'"
+	return "Each reject is read with the flags of its load, but for those given here."
 }
 
 func (c *tableRetryCommand) reading() wrangle.Reading {

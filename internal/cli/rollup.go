@@ -48,9 +48,7 @@ type rollupCreateCommand struct {
 }
 
 func (rollupCreateCommand) Help() string {
-	return "With --timezone, the days and hours of that zone are served as well as those of UTC.\n\nExamples:\n\n" +
-		"\ttarn rollup create auctions --by advertiser,country --measure 'sum(bid)'\n" +
-		"\ttarn rollup create --query 'SELECT advertiser, avg(bid) FROM auctions GROUP BY 1'"
+	return "With --timezone, the days and hours of that zone are served as well as those of UTC."
 }
 
 // Validate is called by kong, which makes its errors those of wrong usage.

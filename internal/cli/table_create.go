@@ -24,10 +24,6 @@ type tableCreateCommand struct {
 	Force     bool     `group:"Layout" help:"Take a partitioning that makes tiny files."`
 }
 
-func (tableCreateCommand) Help() string {
-	return "Example:\n\n\ttarn table create wins --as 'SELECT * FROM auctions WHERE bid > 0' --partition month --sort app,timestamp"
-}
-
 func (c *tableCreateCommand) Validate() error {
 	_, err := schema.ParsePartition(strings.Join(c.Partition, ","))
 	return err

@@ -16,10 +16,6 @@ type tableDeleteCommand struct {
 	consent
 }
 
-func (tableDeleteCommand) Help() string {
-	return "Example:\n\n\ttarn table delete events --where \"app_id = 'test' AND timestamp < '2024-01-01'\""
-}
-
 func (c *tableDeleteCommand) Run(ctx context.Context, g *globals) error {
 	return g.with(ctx, app.Open, func(a *app.App) error {
 		deletion := app.Deletion{Table: c.Table, Where: c.Where, Timezone: g.Timezone}

@@ -23,10 +23,6 @@ type tableTryCommand struct {
 	Rows      int64    `default:"2000000" placeholder:"N" help:"About how many of the latest rows to copy, in whole days."`
 }
 
-func (tableTryCommand) Help() string {
-	return "Example:\n\n\ttarn table try auctions --partition day --partition day,placement --sort app,timestamp --sort id"
-}
-
 func (c *tableTryCommand) Validate() error {
 	for _, partition := range c.Partition {
 		if _, err := schema.ParsePartition(partition); err != nil {

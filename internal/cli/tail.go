@@ -23,8 +23,7 @@ type tailCommand struct {
 }
 
 func (tailCommand) Help() string {
-	return "Each event is a line of JSON. With --format json they form one array, which ends when the command does.\n\n" +
-		"Example:\n\n\ttarn tail events --event purchase --where properties.plan=pro"
+	return "Each event is a line of JSON. With --format json they form one array, which ends when the command does."
 }
 
 func (c *tailCommand) Run(ctx context.Context, g *globals) error {

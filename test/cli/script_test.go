@@ -34,6 +34,7 @@ func runScripts(t *testing.T, dir string, env ...string) {
 		Dir: dir,
 		Setup: func(e *testscript.Env) error {
 			e.Vars = append(append(e.Vars, "TZ=Pacific/Auckland"), env...)
+			e.Setenv("PATH", filepath.Dir(binary)+string(filepath.ListSeparator)+e.Getenv("PATH"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
