@@ -52,10 +52,7 @@ func (n *Node) Authorize(token string) (query.Scope, error) {
 	if err != nil {
 		return query.Scope{}, err
 	}
-	if key.Role != state.ReadRole && key.Role != state.AdminRole {
-		return query.Scope{}, ErrWriteKey
-	}
-	return query.Scope{Table: key.Table, App: key.App, Rejects: key.Role == state.AdminRole}, nil
+	return ScopeOf(*key)
 }
 
 // TablesIn lists the tables that a scope shows. Their sizes are of all apps.

@@ -10,6 +10,7 @@ import (
 	"tarn/internal/app"
 	"tarn/internal/query/output"
 	"tarn/internal/server"
+	"tarn/internal/web"
 )
 
 type serveCommand struct {
@@ -51,6 +52,7 @@ func (c *serveCommand) Run(ctx context.Context, g *globals) error {
 		if err != nil {
 			return err
 		}
+		s.Pages = web.New(node)
 		notef("listening on %s", s.URL)
 		if keys, err := a.Keys(ctx); err == nil && len(keys) == 0 {
 			notef("note: every request needs a key, and there is none: `tarn key create --role write` makes one")

@@ -12,15 +12,14 @@ import (
 	"tarn/internal/state"
 )
 
-// access is the key that a route needs. Each asks more than the one before.
-type access int
+type access = app.Access
 
 const (
-	anyone    access = iota
-	anyReader        // a read or admin key; the route keeps to its scope
-	allApps          // one that is not limited to an app
-	wholeLake        // nor to a table
-	admin
+	anyone    = app.Anyone
+	anyReader = app.AnyReader
+	allApps   = app.AllApps
+	wholeLake = app.WholeLake
+	admin     = app.Admin
 )
 
 type scopeKey struct{}
@@ -52,12 +51,9 @@ func (s *Server) authorize(ctx *fasthttp.RequestCtx, needed access) *failure {
 		return fail(fasthttp.StatusForbidden, err.Error())
 	case err != nil:
 		return fail(fasthttp.StatusServiceUnavailable, "the key cannot be checked now: try again")
-	case needed >= admin && !scope.Rejects: // which only an admin key reads
-		return fail(fasthttp.StatusForbidden, "this route needs an admin key")
-	case needed >= allApps && scope.App != "":
-		return fail(fasthttp.StatusForbidden, "this route tells of all apps, and the key is limited to one")
-	case needed >= wholeLake && scope.Table != "":
-		return fail(fasthttp.StatusForbidden, "this route tells of all tables, and the key is limited to one")
+	}
+	if err := needed.Check(scope); err != nil {
+		return failureOf(err)
 	}
 	ctx.SetUserValue(scopeKey{}, scope)
 	return nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +22,8 @@ import (
 type Server struct {
 	// URL has the port that was taken, also when any would do.
 	URL string
+	// Pages, if set before Serve, answers the paths that are no route.
+	Pages http.Handler
 
 	node     *app.Node
 	listener net.Listener
@@ -117,6 +120,8 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	switch {
 	case !known && s.node.Collector == nil && strings.HasPrefix(name, "/v1/"):
 		lacksRole(app.CollectRole).send(ctx)
+	case !known && s.Pages != nil && isPage(name):
+		s.page(ctx)
 	case !known:
 		fail(fasthttp.StatusNotFound, "no such route").send(ctx)
 	case string(ctx.Method()) != r.method && (!ctx.IsHead() || r.access != anyone):

@@ -76,13 +76,17 @@ func (f *figure) timeTicks(first, last time.Time, grain time.Duration) {
 	if found := slices.IndexFunc(timeSteps, func(step time.Duration) bool { return step >= least }); found >= 0 {
 		step := int(timeSteps[found].Seconds())
 		skipped := (first.Hour()*3600 + first.Minute()*60) / step
-		at = func(i int) time.Time { return time.Date(year, month, date, 0, 0, (skipped+i)*step, 0, first.Location()) }
+		at = func(i int) time.Time {
+			return time.Date(year, month, date, 0, 0, (skipped+i)*step, 0, first.Location())
+		}
 	} else {
 		months := int(math.Ceil(max(float64(least)/float64(31*day), float64(last.Year()-year)*12/(2*maxTicks))))
 		if layout = "Jan 2006"; months > 6 {
 			months, month, layout = (months+11)/12*12, time.January, "2006"
 		}
-		at = func(i int) time.Time { return time.Date(year, month+time.Month(i*months), 1, 0, 0, 0, 0, first.Location()) }
+		at = func(i int) time.Time {
+			return time.Date(year, month+time.Month(i*months), 1, 0, 0, 0, 0, first.Location())
+		}
 	}
 	for i := 0; !at(i).After(last); i++ {
 		switch t := at(i); {

@@ -146,7 +146,7 @@ func (s Series) draw(f *figure, xs []float64, line Line, class string) {
 // bounds is a stretch of a band, as the library reads one.
 type bounds struct{ xs, low, high []float64 }
 
-func (b bounds) Len() int                                    { return len(b.xs) }
+func (b bounds) Len() int                                      { return len(b.xs) }
 func (b bounds) GetBoundedValues(i int) (x, high, low float64) { return b.xs[i], b.high[i], b.low[i] }
 
 func (b *Band) draw(f *figure, xs []float64) {

@@ -1,7 +1,7 @@
 // Talks to the server.
 
 /** A longer query would not fit in a request's headers. It travels as a body, and stands in the address after "#?". */
-const longQuery = 6000;
+const longQuery = 3000;
 
 /** @param {URL} url */
 export const isLong = (url) => url.search.length > longQuery;
