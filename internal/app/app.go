@@ -64,6 +64,7 @@ func (a *App) Close() error {
 
 // Load adds the rows of files to a table.
 func (a *App) Load(ctx context.Context, request ingest.Request) (*ingest.Result, error) {
+	request.Crew = a.crew(ctx)
 	result, err := ingest.Load(ctx, a.lake, a.engine, request)
 	if err == nil && !request.DryRun {
 		result.Notes = append(result.Notes, a.link(ctx, result.Table)...)

@@ -95,6 +95,7 @@ func (a *App) RunJob(ctx context.Context, s JobSettings, request flow.Request, p
 		return nil, err
 	}
 	offer := a.offer(s, slices.ContainsFunc(servers, func(r Report) bool { return r.Collect != nil || r.Ingest != nil }))
+	offer.Crew = a.crew(ctx)
 	result, err := flow.Backfill(ctx, offer.Env, offer.Node, offer.Environment, a.ingestionBehind(ctx), request, progress)
 	if err == nil {
 		a.sweepIfDue(ctx)

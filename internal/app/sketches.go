@@ -16,7 +16,7 @@ func (a *App) BackfillSketches(ctx context.Context, table string, days derive.Da
 	if err != nil {
 		return err
 	}
-	return derive.Backfill(ctx, a.lake, a.engine, s.Source.Name, days, report)
+	return derive.Backfill(ctx, a.crew(ctx), a.engine, s.Source.Name, days, report)
 }
 
 // ImportSketches adds the sketches in Parquet files to those that a table keeps. The zone, if given, is that of their days.

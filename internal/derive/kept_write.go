@@ -116,7 +116,8 @@ func (r refresher) mergeKept(ctx context.Context) error {
 	for _, f := range source.Files {
 		months[f.Partition] = source.Partitions(f.Partition, f.Partition)
 	}
-	return r.follow(source, months, func(u Update) error {
+	r.crew.Nodes = 0 // merging is quick
+	return r.follow(ctx, source, months, func(u Update) error {
 		f, err := writeSketches(r.lake, target.Name, u.Partition, func(add rowSink) error {
 			month, first := folder{emit: add}, firstDay(u.Partition)
 			return cmp.Or(eachSketch(ctx, r.lake, u.Read, func(k key, encoded []byte) error {

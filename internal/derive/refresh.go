@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"tarn/internal/crew"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
 	"tarn/internal/schema"
@@ -29,6 +30,7 @@ func (d Days) touches(month int32) bool {
 type refresher struct {
 	lake   *lake.Lake
 	engine *engine.Engine
+	crew   crew.Crew
 	table  string
 	days   Days
 	// report, if set, hears of each month before the first is built, and after each.
@@ -73,9 +75,9 @@ func Requested(ctx context.Context, l *lake.Lake, source *lake.Table) (bool, err
 
 // Backfill is Refresh for the months that hold some days. First it reads all their derived files, so that it also
 // rebuilds those that are damaged.
-func Backfill(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string, days Days, report func(Progress)) error {
-	defer l.Lease()()
-	r := refresher{lake: l, engine: eng, table: table, days: days, report: report}
+func Backfill(ctx context.Context, c crew.Crew, eng *engine.Engine, table string, days Days, report func(Progress)) error {
+	defer c.Lake.Lease()()
+	r := refresher{lake: c.Lake, engine: eng, crew: c, table: table, days: days, report: report}
 	if err := r.discardDamaged(ctx); err != nil {
 		return err
 	}
@@ -110,7 +112,7 @@ type follower struct {
 
 // follow calls build for each month that lags in one of some tables that are made from one read. Rows that one of them
 // has already must do it no harm. The source's files are given by month.
-func (r refresher) follow(source *lake.Table, months map[int32][]*lake.File, build func(Update) error, tables ...follower) error {
+func (r refresher) follow(ctx context.Context, source *lake.Table, months map[int32][]*lake.File, build func(Update) error, tables ...follower) error {
 	for _, t := range tables {
 		for _, month := range coveredPartitions(t.state) {
 			months[month] = slices.Clip(months[month]) // a month that has lost all its rows gets an entry too
@@ -132,20 +134,26 @@ func (r refresher) follow(source *lake.Table, months map[int32][]*lake.File, bui
 		}
 	}
 	progress := Progress{Table: tables[0].Name, Total: len(updates)}
-	for _, u := range updates {
-		if progress.Done == 0 && r.report != nil {
+	if len(updates) > 0 && r.report != nil {
+		r.report(progress)
+	}
+	built := func(month int32) {
+		if progress.Month, progress.Done = schema.Monthly.Label(month), progress.Done+1; r.report != nil {
 			r.report(progress)
 		}
+	}
+	if r.crew.Nodes > 0 && len(updates) > 1 && source.Def.Partition != schema.Unpartitioned {
+		return r.share(ctx, updates, progress.Table == r.table+schema.SampleSuffix, built)
+	}
+	for _, u := range updates {
 		err := build(u)
 		if errors.Is(err, errDiscarded) {
 			err = build(Update{Partition: u.Partition, Read: months[u.Partition], Rebuild: true})
 		}
-		if progress.Month = schema.Monthly.Label(u.Partition); err != nil {
-			return fmt.Errorf("refresh %s for %s: %w", progress.Table, progress.Month, err)
+		if err != nil {
+			return fmt.Errorf("refresh %s for %s: %w", progress.Table, schema.Monthly.Label(u.Partition), err)
 		}
-		if progress.Done++; r.report != nil {
-			r.report(progress)
-		}
+		built(u.Partition)
 	}
 	return nil
 }

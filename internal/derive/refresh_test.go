@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tarn/internal/crew"
 	"tarn/internal/lake"
 )
 
@@ -14,7 +15,7 @@ func (w *world) refresh() { require.NoError(w, Refresh(w.Context(), w.lake, w.en
 
 // backfill returns the months that it built.
 func (w *world) backfill(days Days) (months []string) {
-	require.NoError(w, Backfill(w.Context(), w.lake, w.engine, "t", days, func(p Progress) {
+	require.NoError(w, Backfill(w.Context(), crew.Crew{Lake: w.lake}, w.engine, "t", days, func(p Progress) {
 		if p.Done > 0 {
 			months = append(months, p.Month)
 		}
@@ -43,7 +44,7 @@ func TestBackfillInPartsEqualsOneGo(t *testing.T) {
 	require.Equal(t, []string{"1970-02"}, parts.backfill(Days{35, 40}))
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	require.ErrorIs(t, Backfill(ctx, parts.lake, parts.engine, "t", AllDays, func(p Progress) {
+	require.ErrorIs(t, Backfill(ctx, crew.Crew{Lake: parts.lake}, parts.engine, "t", AllDays, func(p Progress) {
 		if p.Done == 1 {
 			interrupt()
 		}

@@ -36,7 +36,7 @@ func (r refresher) sample(ctx context.Context, minRows int64) error {
 	if err != nil || source == nil || source.Def.Roles.User == "" || states[sampled] == nil && source.Rows() < minRows {
 		return err
 	}
-	return r.follow(source, sampleCalendar(source).byMonth(source.Files),
+	return r.follow(ctx, source, sampleCalendar(source).byMonth(source.Files),
 		func(u Update) error { return sampleMonthRows(ctx, r.lake, r.engine, source, u) }, follower{sampleTarget(source), states[sampled]})
 }
 

@@ -35,7 +35,7 @@ func (r refresher) sketches(ctx context.Context) error {
 		return err
 	}
 	targets := recipe.targets(source.Name, source.UUID)
-	return r.follow(source, recipe.byMonth(source.Files), func(u Update) error { return sketchMonth(ctx, r.lake, r.engine, source, recipe, u) },
+	return r.follow(ctx, source, recipe.byMonth(source.Files), func(u Update) error { return sketchMonth(ctx, r.lake, r.engine, source, recipe, u) },
 		follower{targets[daily], states[daily]}, follower{targets[monthly], states[monthly]})
 }
 

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -126,7 +127,7 @@ func (j *job) fit(ctx context.Context, t *lake.Table) ([]*input, *wrangle.Layout
 		return nil, nil, err
 	}
 	layout, err := fit(wrangle.Target{
-		Retype: retype, Def: j.def, LastID: t.LastColumnID(), Roles: j.Roles, Timezone: zone,
+		Retype: retype, Def: cmp.Or(j.agreed, j.def), LastID: max(t.LastColumnID(), lastFieldID(j.agreed)), Roles: j.Roles, Timezone: zone,
 		Exact: func(c schema.Column) bool { return exactAsDouble(t, c) },
 	})
 	if err != nil {

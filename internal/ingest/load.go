@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"tarn/internal/crew"
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
@@ -47,7 +49,9 @@ type Request struct {
 	// DryRun reads everything and writes nothing.
 	DryRun bool
 	// Progress may be nil.
-	Progress *Progress
+	Progress *Progress `json:"-"`
+	// Crew helps with a large load from S3.
+	Crew crew.Crew `json:"-"`
 
 	// planned, if a poll has set it, stands for Files.
 	planned []*input
@@ -77,32 +81,29 @@ type job struct {
 	def      *schema.Table
 	ledger   *ledger
 	declared schema.Declaration
+
+	// agreed is what a part of a shared load must fit its rows to, and handedRejects are the rejects of all parts.
+	agreed        *schema.Table
+	handedRejects []*lake.File
 }
 
 // Load adds the rows of files to a table, which it makes if there is none. After an error the table is unchanged.
 func Load(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request) (result *Result, err error) {
 	defer l.Lease()()
-	j := &job{Request: request, lake: l, engine: eng, workers: min(runtime.GOMAXPROCS(0), maxWorkers)}
-	j.Progress = cmp.Or(j.Progress, &Progress{})
-	if j.Table, err = schema.TableName(j.Table); err != nil {
-		return nil, err
-	}
-	t, err := l.Find(ctx, j.Table)
+	j, t, err := begin(ctx, l, eng, request)
 	if err != nil {
 		return nil, err
 	}
-	if err := j.look(t); err != nil {
-		return nil, err
-	}
-	if err := j.checkUpsert(); err != nil {
-		return nil, err
-	}
-	if err := j.start(ctx); err != nil {
-		return nil, err
-	}
 	defer j.wrangler.Close()
-	if err := j.planInputs(ctx, j.Files); err != nil {
-		return nil, err
+	if parts := j.divide(); len(parts) > 1 {
+		if result, err = j.share(ctx, t, parts); errors.Is(err, errAlone) {
+			request.Crew = crew.Crew{}
+			return Load(ctx, l, eng, request)
+		} else if err != nil {
+			return nil, err
+		}
+		result.noteUpkeep(derive.RefreshSketchesWith(ctx, j.Crew, eng, j.Table))
+		return result, nil
 	}
 	if err := j.read(ctx); err != nil {
 		return nil, unreadable{err}
@@ -115,6 +116,32 @@ func Load(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request
 	}
 	result.noteUpkeep(derive.RefreshSketches(ctx, l, eng, j.Table))
 	return result, nil
+}
+
+// begin checks a request against its table, which may be nil, and plans what to read. Close the job's wrangler.
+func begin(ctx context.Context, l *lake.Lake, eng *engine.Engine, request Request) (j *job, t *lake.Table, err error) {
+	j = &job{Request: request, lake: l, engine: eng, workers: min(runtime.GOMAXPROCS(0), maxWorkers)}
+	j.Progress = cmp.Or(j.Progress, &Progress{})
+	if j.Table, err = schema.TableName(j.Table); err != nil {
+		return nil, nil, err
+	}
+	if t, err = l.Find(ctx, j.Table); err != nil {
+		return nil, nil, err
+	}
+	if err := j.look(t); err != nil {
+		return nil, nil, err
+	}
+	if err := j.checkUpsert(); err != nil {
+		return nil, nil, err
+	}
+	if err := j.start(ctx); err != nil {
+		return nil, nil, err
+	}
+	if err := j.planInputs(ctx, j.Files); err != nil {
+		j.wrangler.Close()
+		return nil, nil, err
+	}
+	return j, t, nil
 }
 
 func (j *job) start(ctx context.Context) error {

@@ -33,25 +33,52 @@ func (j *job) commitRejects(ctx context.Context, inputs []*input, notes map[stri
 		if len(due) == 0 {
 			return nil, nil
 		}
-		layout := j.wrangler.RejectsLayout()
-		j.omitAllBut(layout, due)
-		w, err := write(ctx, j.lake, name, layout, layout.Def, j.wrangler.RejectedPieces(), j.workers, new(atomic.Int64))
+		files, err := j.rejectsOf(ctx, due)
 		if err != nil {
 			return nil, err
 		}
-		defer w.sketches.Close()
 		clashes, err := j.writeClashes(ctx, due)
 		if err != nil {
 			return nil, err
 		}
-		change := &lake.Change{Action: j.action(due), Undoable: true, Add: slices.Concat(w.files, clashes), Notes: notes}
+		change := &lake.Change{Action: j.action(due), Undoable: true, Add: slices.Concat(files, clashes), Notes: notes}
 		if t == nil {
 			change.Def = wrangle.RejectsDef()
 		}
-		if _, err := changeStored(ctx, j.engine, t, layout.Def, replacedPaths(due), change, j.workers); err != nil {
+		if _, err := changeStored(ctx, j.engine, t, wrangle.RejectsDef(), replacedPaths(due), change, j.workers); err != nil {
 			return nil, err
 		}
 		return change, done.record(j.lake, name, change, entries(due))
 	})
 	return err
+}
+
+func (j *job) writeRejects(ctx context.Context, inputs []*input) ([]*lake.File, error) {
+	layout := j.wrangler.RejectsLayout()
+	j.omitAllBut(layout, inputs)
+	w, err := write(ctx, j.lake, j.Table+schema.RejectsSuffix, layout, layout.Def, j.wrangler.RejectedPieces(), j.workers, new(atomic.Int64))
+	if err != nil {
+		return nil, err
+	}
+	w.sketches.Close()
+	return w.files, nil
+}
+
+// rejectsOf gives the files of some inputs' rejects. Those of a shared load can be had only all together.
+func (j *job) rejectsOf(ctx context.Context, inputs []*input) ([]*lake.File, error) {
+	if j.handedRejects == nil {
+		return j.writeRejects(ctx, inputs)
+	}
+	var wanted int64
+	for _, in := range inputs {
+		rejected, _ := in.origin.Rejected()
+		wanted += rejected
+	}
+	switch wanted {
+	case 0:
+		return nil, nil
+	case j.lake.Draft("", wrangle.RejectsDef(), j.handedRejects).Rows():
+		return j.handedRejects, nil
+	}
+	return nil, errAlone
 }

@@ -59,7 +59,7 @@ func (s *Scheduler) migrate(ctx context.Context, logger *slog.Logger) error {
 	return err
 }
 
-func (s *Scheduler) startQueue(ctx context.Context, node state.Node, runner *flow.Runner) (*river.Client[*sql.Tx], error) {
+func (s *Scheduler) startQueue(ctx context.Context, node state.Node, runner *flow.Runner, help *helper) (*river.Client[*sql.Tx], error) {
 	logger := slog.New(problemsOnly{slog.Default().Handler(), ctx.Done()})
 	if err := s.migrate(ctx, logger); err != nil {
 		return nil, err
@@ -82,10 +82,12 @@ func (s *Scheduler) startQueue(ctx context.Context, node state.Node, runner *flo
 		runner.Work(ctx, job.Args.Token)
 		return nil
 	}))
+	river.AddWorker(workers, help)
 	client, err := river.NewClient(driverFor(s.lake.DB()), &river.Config{
 		ID: node.ID, Workers: workers, Logger: logger,
 		Queues: map[string]river.QueueConfig{
 			node.ID + lightQueue: {MaxWorkers: 4}, node.ID + heavyQueue: {MaxWorkers: 1},
+			node.ID + helpQueue: {MaxWorkers: 1, FetchPollInterval: 500 * time.Millisecond},
 			node.ID + runsQueue: {MaxWorkers: min(node.Cores, river.QueueNumWorkersMax), FetchPollInterval: 500 * time.Millisecond},
 		},
 		FetchCooldown: time.Millisecond, MaxAttempts: 1, JobTimeout: -1, RescueStuckJobsAfter: 24 * time.Hour,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"tarn/internal/crew"
 	"tarn/internal/jobs/flow"
 	"tarn/internal/jobs/member"
 	"tarn/internal/state"
@@ -40,7 +41,7 @@ func (s *Scheduler) Run(ctx context.Context, offer Offer) {
 		if err == nil {
 			runner = flow.NewRunner(offer.Env, m.Node)
 			runner.Busy, runner.Environment = s.Busy, offer.Environment
-			if err = s.serve(life, m.Node, runner); errors.Is(err, member.ErrLost) {
+			if err = s.serve(life, m.Node, runner, s.newHelper(offer.Env, m.Node)); errors.Is(err, member.ErrLost) {
 				wait = tick
 			}
 			m.Leave()
@@ -53,9 +54,9 @@ func (s *Scheduler) Run(ctx context.Context, offer Offer) {
 }
 
 // serve is one life of the node.
-func (s *Scheduler) serve(ctx context.Context, node state.Node, runner *flow.Runner) error {
+func (s *Scheduler) serve(ctx context.Context, node state.Node, runner *flow.Runner, help *helper) error {
 	defer runner.Close()
-	queue, err := s.startQueue(ctx, node, runner)
+	queue, err := s.startQueue(ctx, node, runner, help)
 	if err != nil {
 		return fmt.Errorf("start the job queue: %w", err)
 	}
@@ -68,6 +69,11 @@ func (s *Scheduler) serve(ctx context.Context, node state.Node, runner *flow.Run
 			})
 		})
 	})
+	if s.lake.Shared() {
+		users.Go(func() {
+			repeat(ctx, "look for tasks", func(ctx context.Context) { pause(ctx, crew.Poll) }, func() error { return help.look(ctx, queue) })
+		})
+	}
 	repeat(ctx, "plan all upkeep", func(ctx context.Context) { pause(ctx, tick) }, func() error { return s.lead(ctx, node, queue) })
 	users.Wait()
 	<-queue.Stopped()

@@ -15,7 +15,7 @@ import (
 var order = strings.Fields(`
 	testenv sample memo schema clock rawjson columnar storage state privacy engine
 	stream collect decode archive source wrangle sketch
-	lake derive
+	lake crew derive
 	amend identity ingest rollup querylog query advisor audience attribution layout erase profile export doctor jobs probe
 	app demo server web cli`)
 

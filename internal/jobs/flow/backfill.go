@@ -70,6 +70,9 @@ type backfill struct {
 	intervals []calendar.Interval
 	// began is the revision before it did anything.
 	began int64
+	// shared says that other nodes run it too. succeeded has the tokens of the successes from before it.
+	shared    bool
+	succeeded map[string]bool
 
 	mu       sync.Mutex
 	ran      map[string]int
@@ -147,7 +150,7 @@ type Backfilled struct {
 	Needs []Outcome `json:"needs"`
 }
 
-// Backfill runs what a request lacks, and first what that needs, in this process. Servers may work beside it.
+// Backfill runs what a request lacks, and first what that needs, in this process and with the crew. Servers may work beside it.
 // It returns once all that is left has failed, or waits for something else than a run. It starts no run while busy reports true.
 func Backfill(ctx context.Context, env Env, node state.Node, environment []string, busy func() bool, request Request, progress *Progress) (*Backfilled, error) {
 	b, err := readBoard(ctx, env)
@@ -158,12 +161,21 @@ func Backfill(ctx context.Context, env Env, node state.Node, environment []strin
 	if err != nil {
 		return nil, err
 	}
-	m, ctx, err := member.Join(ctx, env.Lake, node)
+	end, err := f.invite(ctx, b)
+	if err != nil {
+		return nil, err
+	}
+	defer end()
+	return f.run(ctx, b, node, environment, busy, progress)
+}
+
+func (f *backfill) run(ctx context.Context, b *board, node state.Node, environment []string, busy func() bool, progress *Progress) (*Backfilled, error) {
+	m, ctx, err := member.Join(ctx, b.Lake, node)
 	if err != nil {
 		return nil, err
 	}
 	defer m.Leave()
-	r := NewRunner(env, m.Node)
+	r := NewRunner(b.Env, m.Node)
 	defer r.Close()
 	r.board, r.backfill, r.Environment, r.Busy = b, f, environment, func() bool { return f.givenUp() || busy() }
 	var runs sync.WaitGroup
@@ -181,8 +193,9 @@ func Backfill(ctx context.Context, env Env, node state.Node, environment []strin
 			return nil, cmp.Or(context.Cause(ctx), err)
 		}
 		if b.histories[f.jobID] == nil {
-			return nil, fmt.Errorf("the job %s was removed or changed meanwhile", request.Job)
+			return nil, fmt.Errorf("the job %s was removed or changed meanwhile", f.Job)
 		}
+		f.observe(r.plan)
 		if expecting := r.plan.measure(progress); idle && !r.dirty && (f.givenUp() || !expecting && len(r.due) == 0 && !r.outdated(ctx)) {
 			return r.backfilled(), nil
 		}

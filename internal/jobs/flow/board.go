@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"tarn/internal/crew"
 	"tarn/internal/jobs/calendar"
 	"tarn/internal/jobs/member"
 	"tarn/internal/lake"
@@ -25,6 +26,8 @@ type Env struct {
 	Audiences query.Audiences
 	// Now is the clock of schedules, retries and alerts.
 	Now func() time.Time
+	// Crew joins a backfill.
+	Crew crew.Crew
 }
 
 // Feed is the collector or a source.

@@ -118,12 +118,18 @@ func dead(l *lake.Lake, n state.Node) bool {
 	if time.Since(n.Seen) > expiry {
 		return true
 	}
-	if host, err := os.Hostname(); err != nil || host != n.Host {
-		return false
-	}
-	if _, err := os.Stat(l.Path(lockName(n.ID))); err != nil {
+	if !Beside(l, n) {
 		return false
 	}
 	lock, err := l.Local().Lock(lockName(n.ID))
 	return err == nil && lock.Close() == nil
+}
+
+// Beside reports whether a node runs on this machine, in the same folder.
+func Beside(l *lake.Lake, n state.Node) bool {
+	if host, err := os.Hostname(); err != nil || host != n.Host {
+		return false
+	}
+	_, err := os.Stat(l.Path(lockName(n.ID)))
+	return err == nil
 }
