@@ -13,3 +13,9 @@ func Trino(t *testing.T, database string) string {
 	s.awaitPage("/v1/info", `"starting":false`)
 	return s.url() + "?catalog=tarn"
 }
+
+// Athena points the test's environment at a server of its own for Athena's API.
+func Athena(t *testing.T, url string) {
+	t.Helper()
+	useAWS(t, "AWS_ENDPOINT_URL_ATHENA", url)
+}
