@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// longestPause is how long a duty that keeps failing waits at most.
-	longestPause = 10 * time.Minute
+	// A duty that keeps failing waits from firstPause up to longestPause. Light ones find the end of an outage sooner,
+	// and then wake the others.
+	firstPause, longestLightPause, longestPause = 2 * time.Second, 30 * time.Second, 10 * time.Minute
 	// longestHold is how long heavy work gives way to ingestion, which may be slow for the lack of that very work.
 	longestHold = 30 * time.Second
 )
@@ -108,6 +109,9 @@ func (s *Scheduler) Step(ctx context.Context, now time.Time) error {
 func (s *Scheduler) reconcile(ctx context.Context, now time.Time, start func(target, *duty) error) error {
 	tables, err := s.lake.Tables(ctx)
 	problems := []error{err}
+	if err == nil {
+		s.excuse(ctx, func(job target) bool { return job.Table != "" && !slices.Contains(tables, job.Table) })
+	}
 	for _, d := range s.duties {
 		names := tables
 		if d.run != nil {
@@ -144,16 +148,54 @@ func (s *Scheduler) due(ctx context.Context, d *duty, job target, now time.Time)
 			p.next = now.Add(d.Every)
 		}
 	})
-	if waits := last.queued || now.Before(last.next); !waits && d.ready != nil {
+	if last.queued || now.Before(last.next) {
+		return false, nil
+	}
+	wanted, err := s.wanted(ctx, d, job, last.Last, now)
+	if last.failures > 0 && !wanted && err == nil {
+		s.excuse(ctx, func(other target) bool { return other == job })
+		s.wake(now)
+	}
+	return wanted, err
+}
+
+func (s *Scheduler) wanted(ctx context.Context, d *duty, job target, last Last, now time.Time) (bool, error) {
+	if d.ready != nil {
 		return d.ready(ctx)
-	} else if waits || d.run != nil {
-		return !waits, nil
+	} else if d.run != nil {
+		return true, nil
 	}
 	t, err := s.lake.Find(ctx, job.Table)
 	if t == nil {
 		return false, err
 	}
-	return d.Wanted(ctx, t, last.Last, now)
+	return d.Wanted(ctx, t, last, now)
+}
+
+// excuse withdraws the failures of targets that have no work left here, and so would never run again to succeed.
+func (s *Scheduler) excuse(ctx context.Context, chosen func(target) bool) {
+	excused := map[target]string{}
+	s.mu.Lock()
+	for job, p := range s.progress {
+		if p.failures > 0 && chosen(job) {
+			excused[job], p.failures, p.status.Error = p.status.Error, 0, ""
+		}
+	}
+	s.mu.Unlock()
+	for job, failure := range excused {
+		_ = s.lake.DB().ExcuseDuty(ctx, job.Duty, job.Table, failure) // it is only for show
+	}
+}
+
+// wake follows the end of one failure, whose cause the others may have shared.
+func (s *Scheduler) wake(now time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.progress {
+		if p.failures > 0 && p.next.After(now) {
+			p.next = now
+		}
+	}
 }
 
 func (s *Scheduler) duty(name string) *duty {
@@ -185,16 +227,22 @@ func (s *Scheduler) finish(ctx context.Context, job target, now time.Time, snaps
 	if ctx.Err() == nil {
 		_ = s.lake.DB().FinishDuty(ctx, job.Duty, job.Table, now, err) // it is only for show
 	}
-	every := s.duty(job.Duty).Every
+	longest, mended := longestLightPause, false
+	if s.duty(job.Duty).Heavy {
+		longest = longestPause
+	}
 	s.update(job, func(p *progress) {
 		p.queued, p.status.Runs, p.status.Error = false, p.status.Runs+1, ""
 		if err == nil {
-			p.Last, p.failures = Last{snapshot, now}, 0
+			p.Last, p.failures, mended = Last{snapshot, now}, 0, p.failures > 0
 			return
 		}
 		p.failures, p.status.Failures, p.status.Error = p.failures+1, p.status.Failures+1, err.Error()
-		p.next = now.Add(max(every, min(every<<min(p.failures, 10), longestPause)))
+		p.next = now.Add(min(firstPause<<min(p.failures, 10), longest))
 	})
+	if mended {
+		s.wake(now)
+	}
 }
 
 func (s *Scheduler) update(job target, change func(*progress)) {

@@ -87,6 +87,9 @@ func (s *Scheduler) serve(ctx context.Context, node state.Node, runner *flow.Run
 
 func (s *Scheduler) lead(ctx context.Context, node state.Node, queue *river.Client[*sql.Tx]) error {
 	if leads, err := s.lake.DB().Lead(ctx, node.ID); !leads {
+		if err == nil {
+			s.excuse(ctx, func(target) bool { return true })
+		}
 		return err
 	}
 	return s.reconcile(ctx, time.Now(), func(job target, d *duty) error {
