@@ -51,6 +51,7 @@ var suites = []suite{
 	{"replaced", replacedSuite},
 	{"privacy", privacySuite},
 	{"jobs", jobsSuite},
+	{"anomalies", anomaliesSuite},
 	{"formats", formatsSuite},
 	{"untidy", untidySuite},
 	{"small-files", smallFilesSuite},

@@ -4,9 +4,12 @@ package anomaly
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
+
+	"tarn/internal/explore"
 )
 
 const (
@@ -38,11 +41,13 @@ func (s Series) time(i int) time.Time { return s.Start.Add(time.Duration(i) * ti
 
 // Point is one hour. Unless it is judged, it has only its time and value.
 type Point struct {
-	Time  time.Time
-	Value float64
+	Time  time.Time      `json:"time"`
+	Value explore.Number `json:"value"`
 	// A single hour between Low and High is no anomaly. Several that all lean one way may be.
-	Expected, Low, High float64
-	Judged              bool
+	Expected float64 `json:"expected"`
+	Low      float64 `json:"low"`
+	High     float64 `json:"high"`
+	Judged   bool    `json:"judged"`
 }
 
 // Finding is a run of whole hours that were too low or too high.
@@ -92,7 +97,7 @@ func (d *detection) judge(first int) {
 	for i, value := range d.Values {
 		at := d.time(i)
 		hours[i] = hour{root(value), int(at.Weekday())*day + at.Hour()}
-		d.points[i], d.scores[i] = Point{Time: at, Value: value}, math.NaN()
+		d.points[i], d.scores[i] = Point{Time: at, Value: explore.Number(value)}, math.NaN()
 		if i > 0 && hours[i].slot/day != hours[i-1].slot/day {
 			p, dayStart = nil, i
 		}
@@ -191,14 +196,19 @@ func (d *detection) findings() []Finding {
 }
 
 func (d *detection) finding(p period) Finding {
-	f := Finding{Kind: Spike, From: d.time(p.start), To: d.time(p.end), Ongoing: d.time(p.end + 1).After(d.Complete)}
+	return findingOf(d.points[p.start:p.end], d.Additive, d.Complete)
+}
+
+func findingOf(points []Point, additive bool, complete time.Time) Finding {
+	f := Finding{Kind: Spike, From: points[0].Time, To: points[len(points)-1].Time.Add(time.Hour)}
+	f.Ongoing = f.To.Add(time.Hour).After(complete)
 	hours := 0.0
-	for i := p.start; i < p.end; i++ {
-		if !math.IsNaN(d.scores[i]) {
-			f.Actual, f.Expected, hours = f.Actual+d.points[i].Value, f.Expected+d.points[i].Expected, hours+1
+	for _, p := range points {
+		if p.Judged && !p.Value.None() {
+			f.Actual, f.Expected, hours = f.Actual+float64(p.Value), f.Expected+p.Expected, hours+1
 		}
 	}
-	if !d.Additive {
+	if !additive && hours > 0 {
 		f.Actual, f.Expected = f.Actual/hours, f.Expected/hours
 	}
 	if f.Actual != f.Expected {
@@ -208,4 +218,19 @@ func (d *detection) finding(p period) Finding {
 		f.Kind = Dip
 	}
 	return f
+}
+
+// Describe is a sentence about a finding of some measure, without a full stop.
+func (f Finding) Describe(measure string, zone *time.Location) string {
+	const layout = "Mon Jan 2, 15:04"
+	size := fmt.Sprintf("%.0f%% above the usual", 100*f.Change)
+	if f.Expected == 0 {
+		size = "unusual, since there is none as a rule,"
+	} else if f.Kind == Dip {
+		size = fmt.Sprintf("%.0f%% below the usual", -100*f.Change)
+	}
+	if f.Ongoing {
+		return fmt.Sprintf("%s: %s since %s", measure, size, f.From.In(zone).Format(layout+" MST"))
+	}
+	return fmt.Sprintf("%s: %s from %s to %s", measure, size, f.From.In(zone).Format(layout), f.To.In(zone).Format(layout+" MST"))
 }

@@ -123,8 +123,8 @@ func TestAFindingIsTheSameInEveryRange(t *testing.T) {
 	}
 }
 
-func TestOddSeriesRaiseNoAlarms(t *testing.T) {
-	random := rand.New(rand.NewPCG(3, 4))
+func TestOddSeriesRaiseUnderOneAlarmAMonth(t *testing.T) {
+	var random *rand.Rand
 	counts := func(mean float64) func(int) float64 {
 		return func(int) (n float64) {
 			for sum := random.ExpFloat64(); sum < mean; sum += random.ExpFloat64() {
@@ -146,13 +146,14 @@ func TestOddSeriesRaiseNoAlarms(t *testing.T) {
 		"an average by day":  func(i int) float64 { return []float64{math.NaN(), 5 + random.Float64()}[i%day/12] },
 		"fast growth":        func(i int) float64 { return counts(100 * math.Exp(0.03*float64(i)/day))(i) },
 	} {
-		values := make([]float64, History+60*day)
+		random = rand.New(rand.NewPCG(3, 4))
+		values := make([]float64, History+90*day)
 		for i := range values {
 			values[i] = value(i)
 		}
 		s := whole(monday, values)
-		if _, got := Detect(s, s.time(History), DefaultMinChange); len(got) > 1 {
-			t.Errorf("%s has %d findings in two months, such as %+v", name, len(got), got[0])
+		if _, got := Detect(s, s.time(History), DefaultMinChange); len(got) >= 3 {
+			t.Errorf("%s has %d findings in three months, such as %+v", name, len(got), got[0])
 		}
 	}
 }

@@ -32,6 +32,7 @@ type ApplyResult struct {
 	Sources      []SourceChange       `json:"sources"`
 	Attributions []attribution.Change `json:"attributions"`
 	Jobs         []*flow.Change       `json:"jobs"`
+	Alerts       []AlertChange        `json:"alerts"`
 	Notes        []string             `json:"notes,omitempty"`
 	DryRun       bool                 `json:"dry_run"`
 }
@@ -57,6 +58,9 @@ func (a *App) applyDefinitions(ctx context.Context, request ApplyRequest) (*Appl
 	if result.Jobs, err = a.planJobs(ctx, request, applier); err != nil {
 		return nil, err
 	}
+	if result.Alerts, result.Notes, err = a.planAlerts(ctx, request.Definitions.Alerts, applier); err != nil {
+		return nil, err
+	}
 	if err := a.planLayouts(ctx, request, applier, result); err != nil {
 		return nil, err
 	}
@@ -79,6 +83,9 @@ func (a *App) applyDefinitions(ctx context.Context, request ApplyRequest) (*Appl
 		return nil, err
 	}
 	if err := a.storeSources(ctx, result.Sources); err != nil {
+		return nil, err
+	}
+	if err := a.storeAlerts(ctx, result.Alerts); err != nil {
 		return nil, err
 	}
 	return result, flow.Store(ctx, a.jobsEnv(), result.Jobs)

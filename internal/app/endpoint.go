@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -43,6 +44,21 @@ func (e Endpoint) post(ctx context.Context, client *http.Client, value any) erro
 		return fmt.Errorf("the answer was status %d", response.StatusCode)
 	}
 	return nil
+}
+
+// plainText keeps chat services from reading a value from an event as a link or a mention.
+var plainText = strings.NewReplacer("<", "‹", ">", "›")
+
+// alert posts a message, if the endpoint is set. The details stand under the key about.
+func (e Endpoint) alert(ctx context.Context, kind string, firing bool, text, about string, details any) error {
+	if e.URL == "" {
+		return nil
+	}
+	message := map[string]any{"alert": kind, "status": "resolved", "text": plainText.Replace(text), about: details}
+	if firing {
+		message["status"] = "firing"
+	}
+	return e.post(ctx, outbound, message)
 }
 
 func withoutURL(err error) error {

@@ -52,7 +52,7 @@ func (n *Node) alertOfJob(ctx context.Context, a flow.Alert) error {
 	if a.Firing {
 		slog.Error("alert: " + a.Text)
 	}
-	return n.sendAlert(ctx, a.Kind, a.Firing, a.Text, "job", a)
+	return n.settings.Alerts.alert(ctx, a.Kind, a.Firing, a.Text, "job", a)
 }
 
 func (a *App) planJobs(ctx context.Context, request ApplyRequest, tables *ingest.Applier) ([]*flow.Change, error) {

@@ -18,9 +18,9 @@ func (a *App) feeds(ctx context.Context, table string, now time.Time) (feeds []f
 		return nil, fmt.Errorf("the stream cannot be read: %w", err)
 	}
 	if !oldest.IsZero() {
-		feeds = append(feeds, flow.Feed{Through: oldest.Add(-inFlight), Lag: "the collector's events since " + moment(oldest) + " are in the stream, and not yet ingested"})
+		feeds = append(feeds, flow.Feed{Live: true, Through: oldest.Add(-inFlight), Lag: "the collector's events since " + moment(oldest) + " are in the stream, and not yet ingested"})
 	} else if collected { // so a quiet collector holds nothing up
-		feeds = append(feeds, flow.Feed{Through: now.Add(-inFlight), Lag: "the collector's last events of the interval"})
+		feeds = append(feeds, flow.Feed{Live: true, Through: now.Add(-inFlight), Lag: "the collector's last events of the interval"})
 	}
 	sources, err := a.Sources(ctx)
 	for _, s := range sources {

@@ -64,17 +64,5 @@ func (n *Node) alert(ctx context.Context, r probe.Report) error {
 	if r.Alert {
 		text = "Tarn: events are missing. Run tarn status."
 	}
-	return n.sendAlert(ctx, "events_missing", r.Alert, text, "probe", r)
-}
-
-// sendAlert posts to the endpoint for alerts, if there is one. The details stand under the key about.
-func (n *Node) sendAlert(ctx context.Context, kind string, firing bool, text, about string, details any) error {
-	if n.settings.Alerts.URL == "" {
-		return nil
-	}
-	message := map[string]any{"alert": kind, "status": "resolved", "text": text, about: details}
-	if firing {
-		message["status"] = "firing"
-	}
-	return n.settings.Alerts.post(ctx, outbound, message)
+	return n.settings.Alerts.alert(ctx, "events_missing", r.Alert, text, "probe", r)
 }

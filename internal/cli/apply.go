@@ -69,6 +69,7 @@ func printApplied(g *globals, result *app.ApplyResult) error {
 		}
 	}
 	rows = append(rows, attributionChanges(result.Attributions)...)
+	rows = append(rows, alertChanges(result.Alerts)...)
 	printNotes(result.Notes)
 	for _, s := range result.Sources {
 		rows = append(rows, []any{"source " + s.Name, describeSourceChange(s)})

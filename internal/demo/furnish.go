@@ -32,6 +32,11 @@ jobs:
       SELECT app_id, count(*) AS orders, sum(properties_revenue) AS revenue FROM events
       WHERE event = 'purchase' AND timestamp >= $start AND timestamp < $end GROUP BY app_id
     into: hourly_orders
+alerts:
+  spend:
+    table: auctions
+    measure: sum(spend)
+    on: dip
 `
 
 var audiences = []state.Audience{

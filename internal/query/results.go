@@ -102,7 +102,9 @@ func (s *shelf) get(key string) *keptResult {
 	return &kept
 }
 
-func resultSum(key string, content []byte) uint64 { return xxh3.HashSeed(content, xxh3.HashString(key)) }
+func resultSum(key string, content []byte) uint64 {
+	return xxh3.HashSeed(content, xxh3.HashString(key))
+}
 
 // put gives up in silence, as on a full disk: the query has its answer.
 func (s *shelf) put(key string, kept keptResult) {

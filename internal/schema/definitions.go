@@ -18,6 +18,7 @@ type Definitions struct {
 	Attributions []AttributionEntry
 	Sources      []SourceEntry
 	Jobs         []JobEntry
+	Alerts       []AlertEntry
 }
 
 // TableEntry is one table in a definitions file.
@@ -65,6 +66,7 @@ func ParseDefinitions(text []byte) (*Definitions, error) {
 		"sources":      func(n *yaml.Node) error { return readEntries(n, d.readSource) },
 		"attributions": func(n *yaml.Node) error { return readEntries(n, d.readAttribution) },
 		"jobs":         func(n *yaml.Node) error { return readEntries(n, d.readJob) },
+		"alerts":       func(n *yaml.Node) error { return readEntries(n, d.readAlert) },
 	})
 }
 

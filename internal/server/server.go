@@ -99,6 +99,9 @@ func (s *Server) newRoutes() map[string]route {
 		profileRoute:            {fasthttp.MethodGet, allApps, app.QueryRole, api},
 		adviceRoute:             {fasthttp.MethodGet, allApps, app.QueryRole, api},
 		doctorRoute:             {fasthttp.MethodGet, allApps, app.QueryRole, api},
+		"/api/anomalies":        {fasthttp.MethodPost, anyReader, app.QueryRole, api},
+		"/api/alert/list":       {fasthttp.MethodGet, wholeLake, "", api},
+		"/api/alert/remove":     {fasthttp.MethodPost, admin, "", api},
 		"/api/tail":             {fasthttp.MethodGet, anyReader, app.QueryRole, s.tail},
 	}
 	maps.Copy(routes, jobRoutes(api))

@@ -35,6 +35,8 @@ type Feed struct {
 	// Through is the time up to which it has brought its rows, and Lag says so to a user who waits for more.
 	Through time.Time
 	Lag     string
+	// Live is set for the collector, whose rows are of about the time at which they come.
+	Live bool
 }
 
 // board is this process's copy of the jobs and their runs. It is for one goroutine.
