@@ -61,6 +61,9 @@ type commands struct {
 	Tail        tailCommand        `cmd:"" help:"Print live events as they arrive."`
 	Status      statusCommand      `cmd:"" help:"Show rates, rejects, lag and disk."`
 	Doctor      doctorCommand      `cmd:"" help:"Find problems in the layout of tables, or of any folder of data, and say how to fix them."`
+	Backup      backupCommand      `cmd:"" help:"Copy the lake to a folder or S3, also while it serves."`
+	Restore     restoreCommand     `cmd:"" help:"Make a lake of a backup."`
+	Move        moveCommand        `cmd:"" help:"Take the lake to the storage, database and catalog of tarn.yaml."`
 	Completion  completionCommand  `cmd:"" help:"Print the script with which a shell completes tarn's commands."`
 	Complete    completeCommand    `cmd:"" hidden:""`
 	Worker      workerCommand      `cmd:"" hidden:""`
@@ -113,5 +116,8 @@ func (g *globals) with(ctx context.Context, open func(context.Context, string, .
 		return fmt.Errorf("open the lake in %s: %w", g.Lake, err)
 	}
 	defer a.Close()
+	if err := a.TakeRoot(ctx); err != nil {
+		notef("note: other engines may still read the folder that this lake had before: %v", err)
+	}
 	return use(a)
 }

@@ -66,7 +66,7 @@ type tableShowCommand struct{ tableArgument }
 
 func (c *tableShowCommand) Run(ctx context.Context, g *globals) error {
 	return g.with(ctx, app.Open, func(a *app.App) error {
-		t, err := a.Table(ctx, c.Table)
+		t, err := a.TableForOthers(ctx, c.Table)
 		if err != nil {
 			return err
 		}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"time"
 
@@ -95,11 +94,14 @@ func (l *Lake) Commit(ctx context.Context, name string, plan func(*Table) (*Chan
 }
 
 func sameState(a, b *Table) bool {
-	return a == b || a != nil && b != nil && a.metadataName == b.metadataName
+	return a == b || a != nil && b != nil && a.pointer == b.pointer
 }
 
 // tryCommit always adds a snapshot, even for properties alone, so that one requirement fences every kind of change.
 func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, change *Change, id int64) error {
+	if l.db == nil {
+		return fmt.Errorf("there is no lake in %s", l.Path(""))
+	}
 	base, requirements, updates, err := l.startCommit(name, current, change)
 	if err != nil {
 		return err
@@ -143,12 +145,7 @@ func (l *Lake) tryCommit(ctx context.Context, name string, current *Table, chang
 	if err := l.fence(ctx, name); err != nil {
 		return err
 	}
-	c, err := l.catalog()
-	if err != nil {
-		return err
-	}
-	_, _, err = c.CommitTable(ctx, table.Identifier{namespace, name}, requirements, updates)
-	return err
+	return l.catalog.Commit(ctx, name, requirements, updates)
 }
 
 // startCommit gives the metadata that a commit builds on, what it requires, and all its updates but the snapshot.
@@ -166,7 +163,7 @@ func (l *Lake) startCommit(name string, current *Table, change *Change) (base ta
 		requirements = []table.Requirement{table.AssertTableUUID(base.TableUUID()), table.AssertRefSnapshotID(table.MainBranch, &current.SnapshotID)}
 	}
 	if change.Def != nil {
-		definition, err := define(current, change.Def)
+		definition, err := define(current, change.Def, l.catalog.WritesMetadata())
 		if err != nil {
 			return nil, nil, nil, err
 		}
@@ -232,9 +229,7 @@ func (l *Lake) checkFiles(ctx context.Context, current *Table, change *Change) (
 }
 
 func expiredSnapshots(metadata table.Metadata) (ids []int64) {
-	snapshots := slices.SortedFunc(slices.Values(metadata.Snapshots()), func(a, b table.Snapshot) int {
-		return cmp.Compare(a.SequenceNumber, b.SequenceNumber)
-	})
+	snapshots := inOrder(metadata.Snapshots())
 	for _, s := range snapshots[:max(0, len(snapshots)+1-keptSnapshots)] {
 		ids = append(ids, s.SnapshotID)
 	}

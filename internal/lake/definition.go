@@ -68,8 +68,9 @@ func sortOrder(def *schema.Table) (table.SortOrder, error) {
 // lastAdded is Iceberg's id for the schema, spec or order that the same commit adds.
 const lastAdded = -1
 
-// define gives the updates that take a table, which may be nil, to def.
-func define(current *Table, def *schema.Table) ([]table.Update, error) {
+// define gives the updates that take a table, which may be nil, to def. A new table's spec takes the place of the
+// empty one, unless a server applies them, which cannot be told so.
+func define(current *Table, def *schema.Table, byServer bool) ([]table.Update, error) {
 	property, err := json.Marshal(def)
 	if err != nil {
 		return nil, err
@@ -91,5 +92,5 @@ func define(current *Table, def *schema.Table) ([]table.Update, error) {
 	if spec := findSpec(known, fields); spec != nil {
 		return append(updates, table.NewSetDefaultSpecUpdate(spec.ID())), nil
 	}
-	return append(updates, table.NewAddPartitionSpecUpdate(newSpec(known, fields), current == nil), table.NewSetDefaultSpecUpdate(lastAdded)), nil
+	return append(updates, table.NewAddPartitionSpecUpdate(newSpec(known, fields), current == nil && !byServer), table.NewSetDefaultSpecUpdate(lastAdded)), nil
 }

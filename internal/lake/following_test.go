@@ -29,7 +29,7 @@ func TestAFollowedTableHasTheFilesOfOneReadAnew(t *testing.T) {
 			change.Add = append(change.Add, deletes)
 		}
 		table = commitChange(t, l, change)
-		anew, err := l.readTable(table.Name, table.metadataName, nil)
+		anew, err := l.readTable(table.Name, table.pointer, nil)
 		require.NoError(t, err)
 		require.Equal(t, describe(anew.Files), describe(table.Files))
 		if dice.IntN(3) == 0 { // so it skips some states

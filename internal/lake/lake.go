@@ -3,26 +3,19 @@ package lake
 
 import (
 	"context"
-	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/apache/iceberg-go/catalog"
-
+	"tarn/internal/lake/catalog"
 	"tarn/internal/privacy"
 	"tarn/internal/schema"
 	"tarn/internal/state"
 	"tarn/internal/storage"
 )
 
-const (
-	catalogName = "tarn"
-	namespace   = "tarn"
-	tablesDir   = "tables"
-)
+const tablesDir = "tables"
 
 // Lake is a folder of tables. It is safe for concurrent use, also beside other processes.
 type Lake struct {
@@ -32,16 +25,17 @@ type Lake struct {
 	db     *state.DB // nil while the folder holds no lake
 
 	services Services
+	journey
 
 	policy     *privacy.Policy
 	policyOnce sync.Once
 	others     peers
 	peersOnce  sync.Once
 
-	catalog func() (catalog.Catalog, error)
-	cache   sync.Map // table name to the *Table last read
-	reads   sync.Map // table name to a *sync.Mutex, so that a new state is read once
-	commits sync.Map // table name to a *sync.Mutex, so that this process does not race itself
+	catalog catalog.Catalog // nil like db
+	cache   sync.Map        // table name to the *Table last read
+	reads   sync.Map        // table name to a *sync.Mutex, so that a new state is read once
+	commits sync.Map        // table name to a *sync.Mutex, so that this process does not race itself
 }
 
 // Close closes the database.
@@ -52,6 +46,7 @@ func (l *Lake) Close() error {
 		return nil
 	}
 	l.peers().Close()
+	defer l.leave()
 	return l.db.Close()
 }
 
@@ -96,20 +91,9 @@ func (l *Lake) Tables(ctx context.Context) (names []string, err error) {
 	if l.db == nil {
 		return nil, nil
 	}
-	rows, err := l.db.QueryContext(ctx,
-		`SELECT table_name FROM iceberg_tables WHERE catalog_name = ? AND table_namespace = ? ORDER BY 1`, catalogName, namespace)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		var name string
-		if err := rows.Scan(&name); err != nil {
-			return nil, err
-		}
-		names = append(names, name)
-	}
-	return names, rows.Err()
+	names, err = l.catalog.Tables(ctx)
+	slices.Sort(names)
+	return names, err
 }
 
 // Table is the current state of a table. For an unknown one the error is a *schema.NotFoundError.
@@ -134,7 +118,7 @@ func (l *Lake) Find(ctx context.Context, name string) (*Table, error) {
 		return nil, nil
 	}
 	name = strings.ToLower(name)
-	if t, unread, err := l.lookUp(ctx, name); unread == "" {
+	if t, unread, err := l.lookUp(ctx, name); unread.Location == "" {
 		return t, err
 	}
 	// Readers side by side would each hold all of the table's entries.
@@ -142,7 +126,7 @@ func (l *Lake) Find(ctx context.Context, name string) (*Table, error) {
 	turn.(*sync.Mutex).Lock()
 	defer turn.(*sync.Mutex).Unlock()
 	previous, unread, err := l.lookUp(ctx, name)
-	if unread == "" {
+	if unread.Location == "" {
 		return previous, err
 	}
 	l.fetchMetadata(ctx, name, unread)
@@ -154,20 +138,16 @@ func (l *Lake) Find(ctx context.Context, name string) (*Table, error) {
 	return t, nil
 }
 
-// lookUp gives the state of a table that was read last and, if there is a newer one, its metadata file.
-func (l *Lake) lookUp(ctx context.Context, name string) (last *Table, unread string, err error) {
-	var location string
-	// The catalog library would parse the metadata on every call.
-	err = l.db.QueryRowContext(ctx, `SELECT metadata_location FROM iceberg_tables
-		WHERE catalog_name = ? AND table_namespace = ? AND table_name = ?`, catalogName, namespace, name).Scan(&location)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil, "", nil
-	} else if err != nil {
-		return nil, "", fmt.Errorf("look up the table %s: %w", name, err)
+// lookUp gives the state of a table that was read last and, if there is a newer one, the catalog's pointer to that.
+func (l *Lake) lookUp(ctx context.Context, name string) (last *Table, unread catalog.Pointer, err error) {
+	if unread, err = l.catalog.Current(ctx, name); err != nil {
+		return nil, catalog.Pointer{}, fmt.Errorf("look up the table %s: %w", name, err)
+	} else if unread.Location == "" {
+		return nil, unread, nil
 	}
 	cached, _ := l.cache.Load(name)
-	if last, _ = cached.(*Table); last != nil && last.metadataName == nameAt(location) {
-		return last, "", nil
+	if last, _ = cached.(*Table); last != nil && last.pointer == unread {
+		return last, catalog.Pointer{}, nil
 	}
-	return last, nameAt(location), nil
+	return last, unread, nil
 }

@@ -161,6 +161,10 @@ func (w *snapshotWriter) write(old []*manifest, added []*File, removed map[strin
 			}
 		}
 	}
+	return w.writeList(list)
+}
+
+func (w *snapshotWriter) writeList(list []iceberg.ManifestFile) (string, error) {
 	for i, m := range list {
 		list[i] = keepEmptyBounds(m)
 	}
@@ -223,6 +227,10 @@ func (w *snapshotWriter) writeManifest(content iceberg.ManifestContent, spec ice
 			return nil, err
 		}
 	}
+	return w.finishManifest(m, &out)
+}
+
+func (w *snapshotWriter) finishManifest(m *iceberg.ManifestWriter, out *bytes.Buffer) (iceberg.ManifestFile, error) {
 	if err := m.Close(); err != nil {
 		return nil, err
 	}

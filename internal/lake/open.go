@@ -6,12 +6,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"sync"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/catalog"
-	sqlcatalog "github.com/apache/iceberg-go/catalog/sql"
 
+	"tarn/internal/lake/catalog"
 	"tarn/internal/state"
 	"tarn/internal/storage"
 )
@@ -23,8 +21,6 @@ const (
 	postgresMark = "database-in-postgresql"
 )
 
-var dialects = map[state.Kind]sqlcatalog.SupportedDialect{state.SQLite: sqlcatalog.SQLite, state.PostgreSQL: sqlcatalog.Postgres}
-
 // Services are the outside systems that hold parts of a lake. The zero value keeps all in its folder.
 type Services struct {
 	// Storage is the s3:// URL of the tables and the archive.
@@ -32,6 +28,8 @@ type Services struct {
 	Cache   CacheSettings `yaml:"cache"`
 	// Database is the URL of a PostgreSQL database. It may hold a password.
 	Database string `yaml:"database"`
+	// Catalog is the URL of Glue or an Iceberg REST catalog. It may hold secrets. Without one, the catalog is in the database.
+	Catalog string `yaml:"catalog"`
 	// Streams are the URLs of Kafka topics and Kinesis streams, the preferred one first. They may hold passwords.
 	Streams []string `yaml:"streams"`
 }
@@ -58,17 +56,28 @@ func Open(ctx context.Context, dir string, options ...Option) (*Lake, error) {
 	if l.db, err = l.openDatabase(ctx); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if err := l.pair(ctx); err != nil {
+	if err = l.admit(ctx); err == nil {
+		err = l.pair(ctx)
+	}
+	if err == nil && l.db != nil {
+		l.catalog, err = catalog.Open(ctx, l.services.Catalog, l.forCatalog(l.db))
+	}
+	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	l.catalog = sync.OnceValues(func() (catalog.Catalog, error) {
-		if l.db == nil {
-			return nil, fmt.Errorf("there is no lake in %s", disk.Path(""))
-		}
-		return sqlcatalog.NewCatalog(catalogName, l.db.DB, dialects[l.db.Kind],
-			iceberg.Properties{"init_catalog_tables": "false", lakeProperty: l.register()})
-	})
 	return l, nil
+}
+
+func (l *Lake) forCatalog(db *state.DB) catalog.Lake {
+	return catalog.Lake{DB: db, IO: iceberg.Properties{lakeProperty: l.register()}, Home: l.tableLocation}
+}
+
+// Reserve refuses a storage or a catalog that a new lake cannot have, and makes the catalog's namespace.
+func (l *Lake) Reserve(ctx context.Context) error {
+	if err := l.checkEmpty(ctx); err != nil {
+		return err
+	}
+	return catalog.Reserve(ctx, l.services.Catalog, l.forCatalog(nil))
 }
 
 func (l *Lake) openDatabase(ctx context.Context) (*state.DB, error) {
@@ -104,29 +113,20 @@ func Create(ctx context.Context, dir string, options ...Option) (*Lake, error) {
 		}
 		return l, errors.Join(err, l.disk.MakeDir(storage.ScratchDir))
 	}
-	if err := l.checkEmpty(ctx); err != nil {
+	defer l.Close()
+	if err := l.Reserve(ctx); err != nil {
 		return nil, err
 	}
 	if err := l.disk.MakeDir(l.engineDir()); err != nil {
 		return nil, fmt.Errorf("make the lake: %w", err)
 	}
-	addCatalog := func(db *state.DB) error {
-		if err := l.adoptStorage(ctx, db); err != nil {
-			return err
-		}
-		c, err := sqlcatalog.NewCatalog(catalogName, db.DB, dialects[db.Kind], nil)
-		if err != nil {
-			return err
-		}
-		if err := c.CreateNamespace(ctx, []string{namespace}, nil); !errors.Is(err, catalog.ErrNamespaceAlreadyExists) {
-			return err
-		}
-		return nil
+	setup := func(db *state.DB) error {
+		return errors.Join(l.adoptStorage(ctx, db), l.setOut(ctx, db), catalog.Create(ctx, l.services.Catalog, l.forCatalog(db)))
 	}
 	if l.services.Database == "" {
-		err = state.Create(ctx, l.Path(databaseName), addCatalog)
+		err = state.Create(ctx, l.Path(databaseName), setup)
 	} else {
-		err = state.CreatePostgres(ctx, l.services.Database, l.Root(), addCatalog)
+		err = state.CreatePostgres(ctx, l.services.Database, l.Root(), setup)
 	}
 	if err != nil {
 		return nil, err
@@ -136,3 +136,9 @@ func Create(ctx context.Context, dir string, options ...Option) (*Lake, error) {
 
 // Services are those that the lake was opened with.
 func (l *Lake) Services() Services { return l.services }
+
+// Namespace is the schema in which other engines find the tables.
+func (l *Lake) Namespace() string { return catalog.Namespace(l.services.Catalog) }
+
+// CheckCatalog refuses an outside catalog that is set wrongly, but not one that is down.
+func (l *Lake) CheckCatalog(ctx context.Context) error { return l.catalog.Check(ctx) }

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -154,7 +155,7 @@ func (l *Lake) checkClaim(ctx context.Context, wait time.Duration) error {
 func (l *Lake) checkVacant(ctx context.Context) error {
 	if last := l.lastPairing(); last.URL != "" {
 		return fmt.Errorf("the folder belongs to the lake in %s: set storage and database in tarn.yaml as they were, or choose another --lake", last.URL)
-	} else if l.remote == nil {
+	} else if l.remote == nil || l.inheritedID() != "" {
 		return nil
 	}
 	if id, err := l.claimant(ctx, firstContact); id == "" || err != nil {
@@ -179,7 +180,7 @@ func storageError(err error) error {
 
 // checkEmpty keeps a new lake from files that its sweep would take for its own.
 func (l *Lake) checkEmpty(ctx context.Context) error {
-	if l.remote == nil {
+	if l.remote == nil || l.inheritedID() != "" {
 		return nil
 	}
 	for _, dir := range []string{tablesDir, ArchiveDir} {
@@ -203,5 +204,5 @@ func (l *Lake) adoptStorage(ctx context.Context, db *state.DB) error {
 	if l.remote == nil {
 		return nil
 	}
-	return db.SetStorage(ctx, l.Root(), uniqueName(), l.databaseFolder())
+	return db.SetStorage(ctx, l.Root(), cmp.Or(l.inheritedID(), uniqueName()), l.databaseFolder())
 }

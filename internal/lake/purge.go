@@ -63,7 +63,7 @@ func (l *Lake) SweepNow(ctx context.Context, slow func()) (removed int, err erro
 	if err := l.AwaitLeases(ctx, slow); err != nil {
 		return 0, err
 	}
-	needed, err := l.neededNow(ctx)
+	needed, err := l.neededNow(ctx, entries)
 	if err != nil {
 		return 0, err
 	}
@@ -87,9 +87,9 @@ func (l *Lake) SweepNow(ctx context.Context, slow func()) (removed int, err erro
 	return len(due), l.emptyCaches(ctx)
 }
 
-func (l *Lake) neededNow(ctx context.Context) (map[string]bool, error) {
+func (l *Lake) neededNow(ctx context.Context, entries []storage.Entry) (map[string]bool, error) {
 	defer l.Lease()()
-	names, err := l.Tables(ctx)
+	names, err := l.tablesOf(ctx, entries)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"tarn/internal/engine"
+	"tarn/internal/lake/catalog"
 	"tarn/internal/memo"
 	"tarn/internal/schema"
 	"tarn/internal/storage"
@@ -184,12 +185,16 @@ func (l *Lake) exists(ctx context.Context, name string) (err error) {
 
 // fetchMetadata gets a table's metadata, manifest list and manifests in one round trip, where each would else have
 // to wait for the one that names it.
-func (l *Lake) fetchMetadata(ctx context.Context, table, metadataName string) {
+func (l *Lake) fetchMetadata(ctx context.Context, table string, pointer catalog.Pointer) {
 	if l.remote == nil {
 		return
 	}
 	var fetchers sync.WaitGroup
-	for _, name := range append(l.db.Manifests(ctx, table), metadataName) {
+	names := l.db.Manifests(ctx, table)
+	if pointer.Metadata == nil {
+		names = append(names, nameAt(pointer.Location))
+	}
+	for _, name := range names {
 		fetchers.Go(func() {
 			if r, err := l.remote.cache.OpenWhole(ctx, name); err == nil { // else reading it tells
 				_ = r.Close()
@@ -201,7 +206,7 @@ func (l *Lake) fetchMetadata(ctx context.Context, table, metadataName string) {
 
 func (l *Lake) hintManifests(ctx context.Context, t *Table) {
 	if l.remote != nil && t != nil {
-		l.db.SetManifests(ctx, t.Name, t.MetadataFiles()[1:])
+		l.db.SetManifests(ctx, t.Name, t.manifestFiles())
 	}
 }
 

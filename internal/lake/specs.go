@@ -161,8 +161,12 @@ func keepEmptyBounds(m iceberg.ManifestFile) iceberg.ManifestFile {
 	if !mended {
 		return m
 	}
+	return rebuilt(m).Partitions(fields).Build()
+}
+
+func rebuilt(m iceberg.ManifestFile) *iceberg.ManifestBuilder {
 	return iceberg.NewManifestFile(m.Version(), m.FilePath(), m.Length(), m.PartitionSpecID(), m.SnapshotID()).
-		Content(m.ManifestContent()).SequenceNum(m.SequenceNum(), m.MinSequenceNum()).Partitions(fields).
+		Content(m.ManifestContent()).SequenceNum(m.SequenceNum(), m.MinSequenceNum()).Partitions(m.Partitions()).
 		AddedFiles(m.AddedDataFiles()).ExistingFiles(m.ExistingDataFiles()).DeletedFiles(m.DeletedDataFiles()).
-		AddedRows(m.AddedRows()).ExistingRows(m.ExistingRows()).DeletedRows(m.DeletedRows()).Build()
+		AddedRows(m.AddedRows()).ExistingRows(m.ExistingRows()).DeletedRows(m.DeletedRows())
 }

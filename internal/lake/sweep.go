@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
 	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/storage"
@@ -25,7 +24,7 @@ func (l *Lake) Sweep(ctx context.Context, now time.Time) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	names, err := l.Tables(ctx)
+	names, err := l.tablesOf(ctx, entries)
 	if err != nil {
 		return 0, err
 	}
@@ -87,20 +86,13 @@ func (l *Lake) removeAll(names []string) error {
 
 // references adds the name of every file that the table needs for any of its snapshots.
 func (t *Table) references(names map[string]bool) error {
-	names[t.metadataName] = true
+	names[nameAt(t.pointer.Location)] = true
 	for previous := range t.metadata.PreviousFiles() {
 		names[nameAt(previous.MetadataFile)] = true
 	}
-	attached := func(properties map[string]string) {
-		for key, value := range properties {
-			if strings.HasPrefix(key, attachmentPrefix) {
-				for _, base := range splitAttachments(value) {
-					names[fileName(t.Name, metadataDir, base)] = true
-				}
-			}
-		}
+	if err := t.attached(names); err != nil {
+		return err
 	}
-	attached(t.Properties)
 	for _, m := range t.manifests { // which need not be read again
 		names[nameAt(m.FilePath())] = true
 		for _, f := range m.files {
@@ -108,13 +100,6 @@ func (t *Table) references(names map[string]bool) error {
 		}
 	}
 	for _, s := range t.metadata.Snapshots() {
-		if s.Summary != nil && s.Summary.Properties[restoreKey] != "" {
-			var restore map[string]string
-			if err := json.Unmarshal([]byte(s.Summary.Properties[restoreKey]), &restore); err != nil {
-				return err
-			}
-			attached(restore)
-		}
 		names[nameAt(s.ManifestList)] = true
 		list, err := t.lake.readManifestList(s.ManifestList)
 		if err != nil {
@@ -133,6 +118,30 @@ func (t *Table) references(names map[string]bool) error {
 	return nil
 }
 
+// attached adds the attachments that the table has, or that an undo would bring back.
+func (t *Table) attached(names map[string]bool) error {
+	all := []map[string]string{t.Properties}
+	for _, s := range t.metadata.Snapshots() {
+		if s.Summary != nil && s.Summary.Properties[restoreKey] != "" {
+			var restore map[string]string
+			if err := json.Unmarshal([]byte(s.Summary.Properties[restoreKey]), &restore); err != nil {
+				return err
+			}
+			all = append(all, restore)
+		}
+	}
+	for _, properties := range all {
+		for key, value := range properties {
+			if strings.HasPrefix(key, attachmentPrefix) {
+				for _, base := range splitAttachments(value) {
+					names[fileName(t.Name, metadataDir, base)] = true
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // Drop removes a table and its files for good, even if it is too damaged to read. An unknown table is no error.
 func (l *Lake) Drop(ctx context.Context, name string) error {
 	names, err := l.Tables(ctx)
@@ -144,16 +153,14 @@ func (l *Lake) Drop(ctx context.Context, name string) error {
 	if t, err := l.Find(ctx, name); err == nil && t != nil {
 		_ = t.references(referenced) // the sweep takes what this misses
 	}
-	c, err := l.catalog()
-	if err != nil {
-		return err
-	}
 	if err := l.db.SetDropped(ctx, name, time.Now()); err != nil {
 		return err
 	}
-	if err := c.DropTable(ctx, table.Identifier{namespace, name}); err != nil {
+	if err := l.catalog.Drop(ctx, name); err != nil {
 		return err
 	}
 	l.cache.Delete(name)
+	// A REST server may keep its metadata elsewhere.
+	maps.DeleteFunc(referenced, func(file string, _ bool) bool { return !strings.HasPrefix(file, fileName(name, "", "")+"/") })
 	return errors.Join(l.removeAll(slices.Collect(maps.Keys(referenced))), l.dropIDs(name))
 }

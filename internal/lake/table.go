@@ -7,6 +7,7 @@ import (
 
 	iceberg "github.com/apache/iceberg-go/table"
 
+	"tarn/internal/lake/catalog"
 	"tarn/internal/schema"
 )
 
@@ -21,25 +22,31 @@ type Table struct {
 	Properties map[string]string
 	SnapshotID int64
 
-	lake         *Lake
-	metadataName string
-	metadata     iceberg.Metadata
-	manifests    []*manifest
+	lake      *Lake
+	pointer   catalog.Pointer
+	metadata  iceberg.Metadata
+	manifests []*manifest
 }
 
-func (l *Lake) readTable(name, metadataName string, previous *Table) (*Table, error) {
-	content, err := l.readSummed(metadataName)
+func (l *Lake) readMetadata(pointer catalog.Pointer) (iceberg.Metadata, error) {
+	if pointer.Metadata != nil {
+		return pointer.Metadata, nil
+	}
+	content, err := l.readSummed(nameAt(pointer.Location))
 	if err != nil {
 		return nil, err
 	}
 	metadata, err := iceberg.ParseMetadataBytes(content)
+	return metadata, Damaged(nameAt(pointer.Location), err)
+}
+
+func (l *Lake) readTable(name string, pointer catalog.Pointer, previous *Table) (*Table, error) {
+	metadata, err := l.readMetadata(pointer)
 	if err != nil {
-		return nil, Damaged(metadataName, err)
+		return nil, err
 	}
-	t := &Table{
-		Name: name, UUID: metadata.TableUUID().String(), Properties: metadata.Properties(),
-		lake: l, metadataName: metadataName, metadata: metadata,
-	}
+	t := &Table{Name: name, Properties: metadata.Properties(), lake: l, pointer: pointer, metadata: metadata}
+	t.UUID = cmp.Or(t.Properties[uuidProperty], metadata.TableUUID().String())
 	if t.Def, err = decodeDefinition(metadata.CurrentSchema(), t.Properties[definitionProperty]); err != nil {
 		return nil, err
 	}
@@ -111,11 +118,22 @@ func (t *Table) Bytes() (size int64) {
 }
 
 // MetadataLocation is the file that another engine opens to read this state.
-func (t *Table) MetadataLocation() string { return t.lake.location(t.metadataName) }
+func (t *Table) MetadataLocation() string {
+	if t.lake.catalog.WritesMetadata() {
+		return t.pointer.Location
+	}
+	return t.lake.location(nameAt(t.pointer.Location))
+}
 
-// MetadataFiles names the files that a reader of this state opens before its data.
+// MetadataFiles names the files that a reader of this state opens before its data. A REST server's own is not among them.
 func (t *Table) MetadataFiles() []string {
-	names := []string{t.metadataName}
+	if t.lake.catalog.WritesMetadata() {
+		return t.manifestFiles()
+	}
+	return append([]string{nameAt(t.pointer.Location)}, t.manifestFiles()...)
+}
+
+func (t *Table) manifestFiles() (names []string) {
 	if snapshot := t.metadata.CurrentSnapshot(); snapshot != nil {
 		names = append(names, nameAt(snapshot.ManifestList))
 	}
