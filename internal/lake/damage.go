@@ -92,6 +92,9 @@ var errChecksum = errors.New("its content does not match its checksum")
 // that it names, from the table's metadata down.
 const sumMark = "-xxh"
 
+// The random part of a name may start as the mark does.
+var sumInName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(sumMark + `([0-9a-f]{16})\.[^/]*$`) })
+
 func contentSum(content []byte) string { return fmt.Sprintf("%016x", xxh3.Hash(content)) }
 
 // writeSummed writes a file of a table's metadata folder.
@@ -106,7 +109,7 @@ func (l *Lake) readSummed(name string) ([]byte, error) {
 	if err != nil {
 		return nil, blame(name, err)
 	}
-	if _, sum, summed := strings.Cut(path.Base(name), sumMark); summed && !strings.HasPrefix(sum, contentSum(content)) {
+	if sum := sumInName().FindStringSubmatch(name); sum != nil && sum[1] != contentSum(content) {
 		return nil, Damaged(name, errChecksum)
 	}
 	if rest, summed := bytes.CutPrefix(content, []byte(sumField)); summed {
