@@ -5,13 +5,9 @@
 build:
 	go build -o tarn ./cmd/tarn
 
-# Starts from an empty scratch lake in ./tarn-demo, and leaves it there to explore.
+# Runs until Ctrl-C.
 demo: build
-	rm -rf tarn-demo
-	mkdir tarn-demo
-	go run ./bench generate events --rows 500000 > tarn-demo/events.jsonl
-	./tarn load events tarn-demo/events.jsonl --lake tarn-demo/lake
-	./tarn audience size events '{intersect: [{event: search}, {event: purchase, attrs: {context_os: ios}}]}' --lake tarn-demo/lake
+	./tarn demo
 
 test:
 	go test ./...

@@ -39,7 +39,7 @@ func (q *question) size(ctx context.Context, t *tree) (Size, error) {
 	return improve(ctx, q, size, func(ctx context.Context) (Size, error) { return q.count(ctx, t) })
 }
 
-func (q *question) unmet(s Size) bool { return s.spread() > q.MaxError }
+func (q *question) unmet(s Size) bool { return s.Misses(q.MaxError) }
 
 // improve looks for a better answer than a rough one, which stands if the time or the events for that are lacking.
 func improve[T any](ctx context.Context, q *question, rough T, better func(context.Context) (T, error)) (T, error) {

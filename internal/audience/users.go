@@ -21,6 +21,9 @@ func (s Size) spread() float64 {
 	return float64(max(s.Upper-s.Estimate, s.Estimate-s.Lower)) / float64(max(s.Estimate, 1))
 }
 
+// Misses reports whether a bound lies further from the estimate than a share of it.
+func (s Size) Misses(goal float64) bool { return s.spread() > goal }
+
 // users is a sketch, and what is certain about the size of its set. With a theta of 0, the sketch says nothing.
 type users struct {
 	sketch.Sketch

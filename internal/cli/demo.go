@@ -5,15 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
+	"os/signal"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"tarn/internal/app"
 	"tarn/internal/demo"
 	"tarn/internal/query/output"
 	"tarn/internal/server"
+	"tarn/internal/web"
 )
 
 type demoCommand struct {
@@ -36,6 +38,7 @@ func (c *demoCommand) Validate() error {
 // demoReady is what a script needs to use a running demo.
 type demoReady struct {
 	URL  string `json:"url"`
+	Link string `json:"link"`
 	Key  string `json:"key"`
 	Lake string `json:"lake"`
 }
@@ -51,6 +54,8 @@ func (c *demoCommand) Run(ctx context.Context, g *globals) (err error) {
 		return fmt.Errorf("%w: --listen chooses another address, such as 127.0.0.1:0 for any free port", err)
 	}
 	_ = trial.Close()
+	ctx, ignore := signal.NotifyContext(ctx, syscall.SIGHUP) // a closed terminal leaves nothing behind either
+	defer ignore()
 	dir, remove, err := demo.NewFolder()
 	if err != nil {
 		return err
@@ -58,36 +63,45 @@ func (c *demoCommand) Run(ctx context.Context, g *globals) (err error) {
 	defer func() { err = errors.Join(err, remove()) }()
 	limitLoadMemory()
 	own := globals{Lake: filepath.Join(dir, "lake"), Format: g.Format}
-	return own.with(ctx, app.Create, func(a *app.App) (err error) {
+	return own.with(ctx, app.Create, func(a *app.App) error {
 		notef("Generating %d days of app events and ad auctions…", c.Days)
 		d, err := demo.Fill(ctx, a, dir, c.Days)
 		if err != nil {
-			return err
-		}
-		self, err := os.Executable()
-		if err != nil {
-			return err
-		}
-		node, err := a.Start(ctx, []app.Role{app.CollectRole, app.IngestRole, app.QueryRole, app.JobsRole}, settings, []string{self, "worker", "--config", os.DevNull})
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, node.Close()) }()
-		s, err := server.Listen(node, settings)
-		if err != nil {
-			return err
-		}
-		ready := demoReady{URL: s.URL, Key: d.Key, Lake: own.Lake}
-		if g.Format == output.Table {
-			fmt.Println(ready.URL, ready.Key, ready.Lake, d.Dip.From.Format(time.DateOnly))
-		} else if err := g.print(ready, []string{"url", "key", "lake"}, []any{ready.URL, ready.Key, ready.Lake}); err != nil {
 			return err
 		}
 		var traffic sync.WaitGroup
 		defer traffic.Wait()
 		ctx, stop := context.WithCancel(ctx)
 		defer stop()
-		traffic.Go(func() { d.Flow(ctx, s.URL) })
-		return s.Serve(ctx)
+		roles := []app.Role{app.CollectRole, app.IngestRole, app.QueryRole, app.JobsRole}
+		return serve(ctx, a, roles, settings, func(node *app.Node, s *server.Server) error {
+			code, err := node.SignInCode(ctx, d.Admin.ID)
+			if err != nil {
+				return err
+			}
+			traffic.Go(func() { d.Flow(ctx, s.URL) })
+			return printDemo(g, demoReady{URL: s.URL, Link: web.SignInLink(s.URL, code), Key: d.Admin.Token, Lake: own.Lake}, d.Dip.From)
+		})
 	})
+}
+
+const demoWelcome = `
+Open this link. It signs you in, once:
+
+  %s
+
+Build an audience, explore the spend, and find out what happened to the auctions on %s.
+
+  To sign in again, use the key   %s
+  To try the command line, add    --lake %s
+
+Ctrl-C ends the demo and removes its data.
+`
+
+func printDemo(g *globals, r demoReady, dip time.Time) error {
+	if g.Format != output.Table {
+		return g.print(r, []string{"url", "link", "key", "lake"}, []any{r.URL, r.Link, r.Key, r.Lake})
+	}
+	_, err := fmt.Printf(demoWelcome, r.Link, dip.Format("Monday, January 2"), r.Key, r.Lake)
+	return err
 }

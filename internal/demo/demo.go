@@ -29,8 +29,7 @@ const (
 
 // Demo is a filled lake.
 type Demo struct {
-	// Key is an admin key.
-	Key string
+	Admin state.Key
 	// Dip is when sample.DipAdvertiser is missing from the auctions of sample.DipCountry.
 	Dip sample.Span
 
@@ -101,14 +100,14 @@ func load(ctx context.Context, a *app.App, scratch string, requests []ingest.Req
 }
 
 func (d *Demo) makeKeys(ctx context.Context, a *app.App) (err error) {
-	token := func(wanted state.Key) string {
+	create := func(wanted state.Key) state.Key {
 		key, failure := a.CreateKey(ctx, wanted)
 		err = errors.Join(err, failure)
-		return key.Token
+		return key
 	}
-	d.Key, d.auctionKey = token(state.Key{Role: state.AdminRole}), token(state.Key{Role: state.WriteRole, Table: Auctions})
+	d.Admin, d.auctionKey = create(state.Key{Role: state.AdminRole}), create(state.Key{Role: state.WriteRole, Table: Auctions}).Token
 	for _, name := range sample.ShopApps() {
-		d.shopKeys = append(d.shopKeys, token(state.Key{Role: state.WriteRole, App: name}))
+		d.shopKeys = append(d.shopKeys, create(state.Key{Role: state.WriteRole, App: name}).Token)
 	}
 	return err
 }

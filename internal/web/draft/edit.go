@@ -156,6 +156,8 @@ func (b *Block) obey(verb string, id int, argument string) {
 			}
 		case "any":
 			b.AnyEvent = true
+		case "days":
+			b.Last = defaultDays
 		case "drop":
 			b.Events = without(b.Events, argument)
 		}
