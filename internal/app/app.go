@@ -10,6 +10,7 @@ import (
 
 	"tarn/internal/audience"
 	"tarn/internal/engine"
+	"tarn/internal/erase"
 	"tarn/internal/ingest"
 	"tarn/internal/lake"
 	"tarn/internal/query"
@@ -29,21 +30,25 @@ type App struct {
 
 // Open opens the lake in dir. If there is none, it makes nothing and has no tables.
 func Open(ctx context.Context, dir string, options ...lake.Option) (*App, error) {
-	return assemble(lake.Open(ctx, dir, options...))
+	return assemble(ctx, lake.Open, dir, options)
 }
 
 // Create opens the lake in dir, and makes it first if there is none.
 func Create(ctx context.Context, dir string, options ...lake.Option) (*App, error) {
-	return assemble(lake.Create(ctx, dir, options...))
+	return assemble(ctx, lake.Create, dir, options)
 }
 
-func assemble(l *lake.Lake, err error) (*App, error) {
+func assemble(ctx context.Context, open func(context.Context, string, ...lake.Option) (*lake.Lake, error), dir string, options []lake.Option) (*App, error) {
+	l, err := open(ctx, dir, options...)
 	if err != nil {
 		return nil, err
 	}
 	a := newApp(l, engine.New(l.ScratchDir()))
 	if _, err := a.streams(); err != nil {
 		return nil, errors.Join(err, a.Close())
+	}
+	if err := erase.CleanFolder(ctx, l, false); err != nil {
+		slog.Warn("this folder may still hold what was erased", "error", err)
 	}
 	return a, nil
 }

@@ -74,7 +74,7 @@ func (a *App) Start(ctx context.Context, roles []Role, settings Settings, worker
 		return nil, err
 	}
 	ctx, n.stop = context.WithCancel(context.WithoutCancel(ctx)) // the work goes on while requests drain
-	var tasks []task
+	tasks := n.folderTasks()
 	for _, role := range n.roles {
 		more, err := n.take(ctx, role, worker)
 		if errors.Is(err, storage.ErrLocked) {

@@ -16,10 +16,8 @@ import (
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
-	"tarn/internal/query"
 	"tarn/internal/rollup"
 	"tarn/internal/schema"
-	"tarn/internal/storage"
 	"tarn/internal/stream"
 )
 
@@ -92,11 +90,11 @@ func (e *Eraser) purge(ctx context.Context, chosen func(*lake.Table) bool) (purg
 			purged = append(purged, t.Name)
 		}
 	}
+	began := time.Now()
 	if files, err = e.Lake.SweepNow(ctx, e.sayWaiting); err != nil {
 		return nil, 0, err
 	}
-	local := e.Lake.Local()
-	return purged, files, errors.Join(query.ForgetResults(e.Lake), storage.Withdraw(local, erasedMark), storage.Ask(local, erasedMark))
+	return purged, files, e.cleanFolders(ctx, began)
 }
 
 // erasedMark is an empty file, which tells servers by its time that they must empty their caches.

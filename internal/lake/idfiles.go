@@ -59,10 +59,12 @@ func (t *Table) idRuns() (runs map[string][]idRun, waste []string, err error) {
 	return runs, waste, err
 }
 
-// chain picks runs that cover the commits from the first on, without a gap. It also names those that they make needless.
-func chain(runs []idRun) (picked []idRun, needless []string) {
+// chain is chainAfter from the first commit on.
+func chain(runs []idRun) (picked []idRun, needless []string) { return chainAfter(runs, 0) }
+
+// chainAfter picks runs that cover the commits after one, without a gap. It also names those that they make needless.
+func chainAfter(runs []idRun, through int64) (picked []idRun, needless []string) {
 	slices.SortFunc(runs, func(a, b idRun) int { return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last)) })
-	var through int64
 	for _, run := range runs {
 		if run.last <= through {
 			needless = append(needless, run.Name)
@@ -91,19 +93,20 @@ func (t *Table) TidyIDs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for kind, runs := range all {
-		runs, needless := chain(runs)
-		waste = append(waste, needless...)
-		if runs = mergeable(runs); len(runs) < 2 || ctx.Err() != nil {
-			continue
-		}
-		if err := t.mergeIDs(kind, runs); t.lake.dropDamagedRun(err) {
-			continue
-		} else if err != nil {
-			return fmt.Errorf("merge the id index of %s: %w", t.Name, err)
-		}
-		for _, run := range runs {
-			waste = append(waste, run.Name)
+	for kind, rest := range all {
+		// The index of a node that has joined late, or paused, has gaps.
+		for len(rest) > 0 {
+			runs, needless := chainAfter(rest, slices.MinFunc(rest, func(a, b idRun) int { return cmp.Compare(a.first, b.first) }).first-1)
+			rest, waste = rest[len(runs)+len(needless):], append(waste, needless...)
+			if runs = mergeable(runs); len(runs) < 2 || ctx.Err() != nil {
+				continue
+			}
+			if err := t.mergeIDs(kind, runs); err != nil {
+				return fmt.Errorf("merge the id index of %s: %w", t.Name, err)
+			}
+			for _, run := range runs {
+				waste = append(waste, run.Name)
+			}
 		}
 	}
 	return t.lake.removeAll(waste)

@@ -133,7 +133,7 @@ func (t *Table) IndexIDs(ctx context.Context, eng *engine.Engine) error {
 	if err != nil {
 		return err
 	}
-	runs, err := set.catchUp(ctx, eng, t, time.Now())
+	runs, err := set.catchUp(ctx, eng, t, time.Time{})
 	closeAll(runs)
 	return err
 }

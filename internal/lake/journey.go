@@ -20,7 +20,7 @@ const (
 )
 
 // Bindings are the files that tie a folder to its database and its storage.
-var Bindings = []string{databaseName, databaseName + "-wal", databaseName + "-shm", postgresMark, pairingMark, erasuresMark, cacheDir}
+var Bindings = []string{databaseName, databaseName + "-wal", databaseName + "-shm", postgresMark, pairingMark, cacheDir}
 
 var errMoving = errors.New("it is being moved: wait for `tarn move`, or run that again if it was stopped")
 

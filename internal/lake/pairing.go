@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"tarn/internal/engine"
 	"tarn/internal/state"
 	"tarn/internal/storage"
 )
@@ -78,7 +79,8 @@ func (l *Lake) pair(ctx context.Context) error {
 			return err
 		}
 	}
-	return l.startRemote(ctx)
+	l.remote.supply = engine.NewSupply(l.provide)
+	return nil
 }
 
 func (l *Lake) meetStorage(ctx context.Context, stored state.Storage, metBefore bool) error {

@@ -81,10 +81,7 @@ func (l *Lake) SweepNow(ctx context.Context, slow func()) (removed int, err erro
 			due = append(due, entry.Name)
 		}
 	}
-	if err := l.removeAll(due); err != nil {
-		return 0, err
-	}
-	return len(due), l.emptyCaches(ctx)
+	return len(due), l.removeAll(due)
 }
 
 func (l *Lake) neededNow(ctx context.Context, entries []storage.Entry) (map[string]bool, error) {

@@ -6,11 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
-	"os"
-	"strconv"
 	"sync"
-	"time"
 
 	"tarn/internal/engine"
 	"tarn/internal/lake/catalog"
@@ -25,9 +21,6 @@ const (
 
 	cacheDir          = "cache"
 	defaultCacheBytes = 10e9
-	// erasuresMark holds the count of erasures at which this folder's cache was last emptied.
-	erasuresMark     = "cache-emptied"
-	erasuresInterval = 5 * time.Second
 )
 
 // CacheSettings are those of the local copies of files in S3.
@@ -42,9 +35,6 @@ type remote struct {
 	supply *engine.Supply
 	needs  *memo.Cache[needKey]
 	lakeID string
-
-	stop     func()
-	watching sync.WaitGroup
 }
 
 func (l *Lake) connectStorage(ctx context.Context) error {
@@ -65,63 +55,10 @@ func (l *Lake) connectStorage(ctx context.Context) error {
 	return nil
 }
 
-// startRemote follows erasures for as long as the lake is open, since another node cannot reach this one's cache.
-func (l *Lake) startRemote(ctx context.Context) error {
-	if err := l.followErasures(ctx); err != nil {
-		return err
-	}
-	r := l.remote
-	r.supply = engine.NewSupply(l.provide)
-	ctx, r.stop = context.WithCancel(context.WithoutCancel(ctx))
-	r.watching.Go(func() {
-		for failing := false; ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(erasuresInterval):
-			}
-			err := l.followErasures(ctx)
-			if err != nil && !failing && ctx.Err() == nil {
-				slog.Warn("could not look whether the cache holds erased rows", "error", err)
-			}
-			failing = err != nil
-		}
-	})
-	return nil
-}
-
 func (r *remote) close() {
 	if r != nil && r.supply != nil {
-		r.stop()
-		r.watching.Wait()
 		r.supply.Close()
 	}
-}
-
-func (l *Lake) followErasures(ctx context.Context) error {
-	stored, err := l.db.Storage(ctx)
-	if err != nil || stored.Erasures == 0 {
-		return err
-	}
-	count := strconv.FormatInt(stored.Erasures, 10)
-	if seen, _ := storage.ReadFile(l.disk, erasuresMark); string(seen) == count {
-		return nil
-	}
-	if err := l.ClearCache(); err != nil {
-		return err
-	}
-	return os.WriteFile(l.Path(erasuresMark), []byte(count), 0o644)
-}
-
-// emptyCaches follows the removal of files that must not survive anywhere. No reader has those open any more.
-func (l *Lake) emptyCaches(ctx context.Context) error {
-	if l.remote == nil {
-		return nil
-	}
-	if err := l.db.CountErasure(ctx); err != nil {
-		return err
-	}
-	return l.followErasures(ctx)
 }
 
 // ClearCache removes this folder's copies of files in S3, except those that are being read.

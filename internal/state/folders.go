@@ -29,10 +29,10 @@ func (db *DB) LastErasure(ctx context.Context) (number int64, ago time.Duration,
 }
 
 // SetFolder records the last erasure that a folder was cleaned for.
-func (db *DB) SetFolder(ctx context.Context, id string, f Folder, erasure int64) error {
-	_, err := db.ExecContext(ctx, `INSERT INTO tarn_folders VALUES (?, ?, ?, CASE WHEN ? THEN `+clock+` ELSE 0 END) ON CONFLICT (id) DO UPDATE
-		SET place = excluded.place, erasure = greatest(tarn_folders.erasure, excluded.erasure), served_at = greatest(tarn_folders.served_at, excluded.served_at)`,
-		id, f.Place, erasure, f.Served)
+func (db *DB) SetFolder(ctx context.Context, f Folder, erasure int64) error {
+	_, err := db.ExecContext(ctx, `INSERT INTO tarn_folders VALUES (?, ?, CASE WHEN ? THEN `+clock+` ELSE 0 END) ON CONFLICT (place) DO UPDATE
+		SET erasure = greatest(tarn_folders.erasure, excluded.erasure), served_at = greatest(tarn_folders.served_at, excluded.served_at)`,
+		f.Place, erasure, f.Served)
 	return err
 }
 

@@ -14,14 +14,12 @@ type Storage struct {
 	Claimed bool
 	// Folder is that of a database in SQLite, which tells the database from a copy of it.
 	Folder string
-	// Erasures counts the times that caches had to be emptied.
-	Erasures int64
 }
 
 // Storage reads the lake's.
 func (db *DB) Storage(ctx context.Context) (s Storage, err error) {
-	err = db.QueryRowContext(ctx, `SELECT url, lake_id, claimed = 1, folder, erasures FROM tarn_storage`).
-		Scan(&s.URL, &s.LakeID, &s.Claimed, &s.Folder, &s.Erasures)
+	err = db.QueryRowContext(ctx, `SELECT url, lake_id, claimed = 1, folder FROM tarn_storage`).
+		Scan(&s.URL, &s.LakeID, &s.Claimed, &s.Folder)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}
@@ -37,7 +35,7 @@ func (db *DB) SetStorage(ctx context.Context, url, lakeID, folder string) error 
 	defer func() { _ = tx.Rollback() }()
 	_, err = tx.ExecContext(ctx, `DELETE FROM tarn_storage`)
 	if err == nil {
-		_, err = tx.ExecContext(ctx, `INSERT INTO tarn_storage VALUES (?, ?, 0, ?, 0)`, url, lakeID, folder)
+		_, err = tx.ExecContext(ctx, `INSERT INTO tarn_storage VALUES (?, ?, 0, ?)`, url, lakeID, folder)
 	}
 	if err == nil && db.Kind == PostgreSQL {
 		_, err = tx.ExecContext(ctx, `UPDATE tarn_root SET root = ?`, url)
@@ -51,12 +49,6 @@ func (db *DB) SetStorage(ctx context.Context, url, lakeID, folder string) error 
 // ConfirmStorage records that the storage names the lake, and where the database now is.
 func (db *DB) ConfirmStorage(ctx context.Context, folder string) error {
 	_, err := db.ExecContext(ctx, `UPDATE tarn_storage SET claimed = 1, folder = ?`, folder)
-	return err
-}
-
-// CountErasure tells every node to empty its cache.
-func (db *DB) CountErasure(ctx context.Context) error {
-	_, err := db.ExecContext(ctx, `UPDATE tarn_storage SET erasures = erasures + 1`)
 	return err
 }
 
