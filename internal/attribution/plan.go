@@ -131,8 +131,11 @@ func (s side) keyed(relation string, more ...string) string {
 
 // changed selects the keys of the rows that have come or gone.
 func (s side) changed(c changes) string {
-	return s.keyed(s.Relation(c.added, lake.RelationOptions{}) + " UNION ALL " + s.Deleted(c.thinned, s.Def.Columns))
+	return s.keyed(s.Relation(c.added, lake.RelationOptions{Columns: s.columns()}) + " UNION ALL " + s.Deleted(c.thinned, s.columns()))
 }
+
+// columns are those that keyed needs, with these further items.
+func (s side) columns(more ...string) []schema.Column { return s.ColumnsIn(s.keyed("", more...)) }
 
 func (r *round) create(ctx context.Context, table, query string) error {
 	return r.session.Exec(ctx, "CREATE TEMP TABLE "+table+" AS "+query)
@@ -145,7 +148,7 @@ func (r *round) findSources(ctx context.Context, times spans) (bool, error) {
 		touched := fmt.Sprintf("SELECT DISTINCT %s FROM %s", keys, r.from.changed(r.fromChanges))
 		// A row of to matters only to the rows of from in its window, and a new one mostly has none.
 		if later := r.toChanges.times(r.to).widened(0, r.WindowMicros()).files(r.from); len(later) > 0 {
-			large, small := r.from.keyed(r.from.Relation(later, lake.RelationOptions{})), r.to.changed(r.toChanges)
+			large, small := r.from.keyed(r.from.Relation(later, lake.RelationOptions{Columns: r.from.columns()})), r.to.changed(r.toChanges)
 			if rowsOf(later) < rowsOf(r.toChanges.added) {
 				large, small = small, large
 			}
@@ -231,7 +234,7 @@ func (r *round) findTargets(ctx context.Context, files []*lake.File, first int, 
 		more = append(more, fmt.Sprintf("value%d: stored.%s", i+1, engine.Ident(v.column.Name)))
 	}
 	rows := func(files []*lake.File) string {
-		return r.to.keyed(r.to.Relation(files, lake.RelationOptions{Positions: true}), more...)
+		return r.to.keyed(r.to.Relation(files, lake.RelationOptions{Columns: r.to.columns(more...), Positions: true}), more...)
 	}
 	return r.create(ctx, "targets", fmt.Sprintf("FROM (FROM %s UNION ALL FROM %s ANTI JOIN touched USING (%s) WHERE %s) WHERE %s",
 		r.touched(rows(files)), rows(files[:first]), r.keys(), r.anyValue(""), times.hold("micros")))

@@ -1,11 +1,13 @@
 package columnar
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -23,6 +25,8 @@ var errUnreadable = errors.New("the Parquet file is damaged, or was not written 
 type Group struct {
 	Rows   int
 	Chunks []Chunk
+	// Own is set if Tarn wrote it. Other writers may leave statistics out.
+	Own bool
 }
 
 // Chunk is one column of a row group.
@@ -46,19 +50,27 @@ type Page struct {
 	bytes extent
 }
 
-// ReadGroups reads the footer of a file of this size.
-func ReadGroups(file io.ReaderAt, size int64) ([]Group, error) {
-	const tailBytes = 8
+func readMetadata(file io.ReaderAt, size int64) (meta format.FileMetaData, err error) {
 	tail, err := extent{size - tailBytes, tailBytes}.read(file, nil)
 	if err != nil {
-		return nil, err
+		return meta, err
 	}
 	length := int64(binary.LittleEndian.Uint32(tail))
 	if string(tail[4:]) != magic || length > size {
-		return nil, errUnreadable
+		return meta, errUnreadable
 	}
-	var meta format.FileMetaData
-	if err := (extent{size - tailBytes - length, length}).unmarshal(file, &meta); err != nil {
+	err = extent{size - tailBytes - length, length}.unmarshal(file, &meta)
+	return meta, err
+}
+
+func chunkExtent(m *format.ColumnMetaData) extent {
+	return extent{cmp.Or(m.DictionaryPageOffset, m.DataPageOffset), m.TotalCompressedSize}
+}
+
+// ReadGroups reads the footer of a file of this size.
+func ReadGroups(file io.ReaderAt, size int64) ([]Group, error) {
+	meta, err := readMetadata(file, size)
+	if err != nil {
 		return nil, err
 	}
 	groups := make([]Group, len(meta.RowGroups))
@@ -66,20 +78,16 @@ func ReadGroups(file io.ReaderAt, size int64) ([]Group, error) {
 		if len(group.Columns) != len(meta.Schema)-1 {
 			return nil, errUnreadable
 		}
-		groups[g] = Group{Rows: int(group.NumRows), Chunks: make([]Chunk, len(group.Columns))}
+		groups[g] = Group{Rows: int(group.NumRows), Chunks: make([]Chunk, len(group.Columns)), Own: strings.HasPrefix(meta.CreatedBy, "tarn ")}
 		for i := range group.Columns {
 			c, m := &group.Columns[i], &group.Columns[i].MetaData
-			start := m.DataPageOffset
-			if m.DictionaryPageOffset != 0 {
-				start = m.DictionaryPageOffset
-			}
 			if m.Codec != format.Zstd || m.TotalCompressedSize > size || int64(c.OffsetIndexLength) > size {
 				return nil, errUnreadable
 			}
 			groups[g].Chunks[i] = Chunk{
 				FieldID: int(meta.Schema[i+1].FieldID), Nulls: m.Statistics.NullCount, Low: m.Statistics.MinValue, High: m.Statistics.MaxValue,
 				rows: int(group.NumRows), text: m.Type == format.ByteArray, nulls: meta.Schema[i+1].RepetitionType.V == format.Optional,
-				bytes: extent{start, m.TotalCompressedSize}, index: extent{c.OffsetIndexOffset, int64(c.OffsetIndexLength)},
+				bytes: chunkExtent(m), index: extent{c.OffsetIndexOffset, int64(c.OffsetIndexLength)},
 				bloom: extent{m.BloomFilterOffset, int64(m.BloomFilterLength)},
 			}
 		}

@@ -64,7 +64,7 @@ func (f *forgetting) withoutUsers(ctx context.Context, t *lake.Table, ids []stri
 	for i, id := range ids {
 		literals[i] = engine.Literal(id)
 	}
-	query := fmt.Sprintf("SELECT DISTINCT %s FROM (%s) WHERE %[1]s IN (%[3]s)", schema.UserIDColumn, t.Relation(t.Files, lake.RelationOptions{}), strings.Join(literals, ", "))
+	query := fmt.Sprintf("SELECT DISTINCT %s FROM (%s) WHERE %[1]s IN (%[3]s)", schema.UserIDColumn, t.Relation(t.Files, lake.RelationOptions{Columns: t.ColumnsIn(schema.UserIDColumn)}), strings.Join(literals, ", "))
 	err := f.Engine.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) (err error) {
 		for user := ""; err == nil && rows.Next(); {
 			err = rows.Scan(&user)

@@ -29,7 +29,7 @@ func (j *job) replacesAll(ctx context.Context, t *lake.Table, paths []string) (a
 	if len(paths) == 0 || len(paths) != len(j.ledger.byPath) || !reflect.ValueOf(j.declared).IsZero() || j.tracking() {
 		return false, nil
 	}
-	query := "SELECT 1 FROM (" + t.Relation(t.Files, lake.RelationOptions{}) + ") WHERE NOT " + isFrom(paths) + " LIMIT 1"
+	query := "SELECT 1 FROM (" + t.Relation(t.Files, lake.RelationOptions{Columns: t.ColumnsIn(schema.SourceColumn)}) + ") WHERE NOT " + isFrom(paths) + " LIMIT 1"
 	err = j.engine.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
 		all = !rows.Next()
 		return nil

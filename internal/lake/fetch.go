@@ -7,6 +7,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
+	"unsafe"
 
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
@@ -19,7 +21,7 @@ import (
 )
 
 const (
-	needsBytes = 16 << 20
+	needsBytes = 32 << 20
 	// smallFileBytes is the size up to which a second request costs more than the whole file.
 	smallFileBytes = 32 << 10
 	// A footer's size is guessed from these, a little too high.
@@ -35,16 +37,21 @@ type fetchRequest struct {
 	Columns []schema.Column
 	// Whole is set if the engine is not kept to these columns.
 	Whole bool
+	// Within and FirstRows are as in RelationOptions.
+	Within    Filter
+	FirstRows int64
 }
 
 type fetchedFile struct {
 	Name             string
 	Bytes, TailBytes int64
+	// Divisible is set if it may have several row groups.
+	Divisible bool
 }
 
 func (f *File) fetched() fetchedFile {
 	groups := 1 + max(f.Rows/guessedGroupRows, f.Bytes/(8<<20))
-	return fetchedFile{f.Name, f.Bytes, slackBytes + (groups+1)*int64(len(f.stats().columns))*footerChunkBytes}
+	return fetchedFile{f.Name, f.Bytes, slackBytes + (groups+1)*int64(len(f.stats().columns))*footerChunkBytes, groups > 1}
 }
 
 func fieldIDs(columns []schema.Column) (ids []int) {
@@ -59,10 +66,17 @@ func (r *remote) placeholder(files []*File, request fetchRequest) string {
 	for _, f := range files {
 		request.Files = append(request.Files, f.fetched())
 	}
+	registerFilters()
 	var encoded bytes.Buffer
 	_ = gob.NewEncoder(&encoded).Encode(request) // these types always encode
 	return r.supply.Placeholder(encoded.Bytes())
 }
+
+var registerFilters = sync.OnceFunc(func() {
+	for _, kind := range []Filter{And{}, Or{}, Compare{}, IsNull{}} {
+		gob.Register(kind)
+	}
+})
 
 // provide fetches what a placeholder asks for, and keeps it in the cache until release.
 func (l *Lake) provide(ctx context.Context, encoded []byte) (paths string, release func(), err error) {
@@ -82,7 +96,7 @@ func (l *Lake) provide(ctx context.Context, encoded []byte) (paths string, relea
 	fetchers.SetLimit(storage.Requests)
 	for i, f := range request.Files {
 		fetchers.Go(func() (err error) {
-			copies[i], err = l.remote.fetch(ctx, f, &request)
+			copies[i], err = l.remote.fetchExcerpt(ctx, f, &request)
 			return err
 		})
 	}
@@ -97,11 +111,11 @@ func (l *Lake) provide(ctx context.Context, encoded []byte) (paths string, relea
 	return strings.Join(literals, ", "), release, nil
 }
 
-// needKey is a file and some of its columns. Its value is the extents that they take.
+// needKey is a file and some of its columns, whose value is the extents that they take, or the file's row groups.
 type needKey struct {
-	name    string
-	columns uint64
-	whole   bool
+	name          string
+	columns       uint64
+	whole, groups bool
 }
 
 // fetch opens a file with its footer and all chunks of these columns, and checks them against its seal.
@@ -115,7 +129,7 @@ func (r *remote) fetch(ctx context.Context, f fetchedFile, request *fetchRequest
 		key.columns = xxh3.HashSeed(nil, key.columns+uint64(c.ID))
 	}
 	extents, reused, err := memo.Get(ctx, r.needs, key, func() ([]storage.Extent, int, error) {
-		extents, err := f.extents(file, request)
+		extents, err := r.extents(ctx, f, file, request)
 		if err == nil {
 			err = f.fetchChecked(file, extents, request.Columns)
 		}
@@ -138,30 +152,46 @@ func (f fetchedFile) fetchChecked(file *storage.Copy, extents []storage.Extent, 
 }
 
 // extents are those that a reader of these columns needs. In any doubt that is the whole file.
-func (f fetchedFile) extents(file *storage.Copy, request *fetchRequest) ([]storage.Extent, error) {
+func (r *remote) extents(ctx context.Context, f fetchedFile, file *storage.Copy, request *fetchRequest) ([]storage.Extent, error) {
 	whole := []storage.Extent{{Size: f.Bytes}}
 	if request.Whole || f.Bytes <= smallFileBytes || file.Lacking(whole...) == nil {
 		return whole, nil
 	}
-	if err := file.Fetch(storage.Extent{Offset: f.Bytes - f.TailBytes, Size: f.TailBytes}); err != nil {
-		return nil, blame(f.Name, err)
+	groups, err := r.groupsOf(ctx, f, file)
+	if err != nil {
+		return nil, err
 	}
-	groups, _ := columnar.ReadGroups(file, f.Bytes) // without any, the tail is the whole file
-	tail := columnar.TailStart(groups)
+	tail := columnar.TailStart(groups) // without any, that is the whole file
 	extents := []storage.Extent{{Offset: tail, Size: f.Bytes - tail}}
 	ids := fieldIDs(request.Columns)
 	for _, group := range groups {
-		extents = append(extents, chunkExtents(&group, ids)...)
+		extents = append(extents, chunkExtents(&group, ids, slackBytes)...)
 	}
 	return extents, nil
 }
 
+// groupsOf fetches a file's footer. It gives no groups for one that only the engine can read.
+func (r *remote) groupsOf(ctx context.Context, f fetchedFile, file *storage.Copy) ([]columnar.Group, error) {
+	groups, _, err := memo.Get(ctx, r.needs, needKey{name: f.Name, groups: true}, func() ([]columnar.Group, int, error) {
+		if err := f.fetchChecked(file, []storage.Extent{{Offset: f.Bytes - f.TailBytes, Size: f.TailBytes}}, nil); err != nil {
+			return nil, 0, err
+		}
+		groups, err := columnar.ReadGroups(file, f.Bytes)
+		if err != nil || len(groups) == 0 {
+			return nil, memo.Unkept, nil
+		}
+		// The bounds keep the footer's bytes alive, which take about as much again.
+		return groups, 2 * len(groups) * len(groups[0].Chunks) * int(unsafe.Sizeof(columnar.Chunk{})), nil
+	})
+	return groups, err
+}
+
 // chunkExtents are where a row group has these columns.
-func chunkExtents(group *columnar.Group, ids []int) (extents []storage.Extent) {
+func chunkExtents(group *columnar.Group, ids []int, slack int64) (extents []storage.Extent) {
 	for i := range group.Chunks {
 		if chunk := &group.Chunks[i]; slices.Contains(ids, chunk.FieldID) {
 			for offset, size := range chunk.Extents() {
-				extents = append(extents, storage.Extent{Offset: offset, Size: size + slackBytes})
+				extents = append(extents, storage.Extent{Offset: offset, Size: size + slack})
 			}
 		}
 	}

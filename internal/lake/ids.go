@@ -80,7 +80,7 @@ func (t *Table) IDs(ctx context.Context, eng *engine.Engine, key Key) (*IDSet, e
 		when = "epoch_us(" + engine.Ident(t.Def.Roles.Time) + ")"
 	}
 	query := fmt.Sprintf("SELECT %s, %s FROM (%s) WHERE %s ORDER BY 1",
-		key.hash(), when, t.Relation(t.Files, RelationOptions{}), key.Present())
+		key.hash(), when, t.Relation(t.Files, RelationOptions{Columns: t.ColumnsIn(key.hash(), when)}), key.Present())
 	return s, eng.WithSession(ctx, "", func(session *engine.Session) (err error) {
 		if s.kind, err = idKind(ctx, session, t.Def, key); err != nil {
 			return err

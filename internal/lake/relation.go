@@ -24,6 +24,10 @@ type RelationOptions struct {
 	Columns []schema.Column
 	// Joined tells the engine how many rows there are, so that a join holds its smaller side in memory.
 	Joined bool
+	// Within and FirstRows allow rows to be left out, so that less is fetched from S3: those that do not meet the filter,
+	// or those after so many of each file. The caller still filters or limits.
+	Within    Filter
+	FirstRows int64
 }
 
 // Relation is a SELECT of the live rows of these files, with the table's columns. Put it in parentheses to use it.
@@ -94,7 +98,11 @@ func (t *Table) selectRows(s scan, opts RelationOptions) string {
 	if opts.Positions {
 		list = append(list, s.number("data")+" AS "+engine.Ident(FileColumn), "data.file_row_number AS "+engine.Ident(PositionColumn))
 	}
-	return "SELECT " + strings.Join(list, ", ") + " FROM " + t.readParquet(s.files, opts.Columns) + " data"
+	read := fetchRequest{Columns: opts.Columns}
+	if !opts.Positions && len(s.files[0].Deletes) == 0 { // leaving rows out would renumber the others
+		read.Within, read.FirstRows = opts.Within, opts.FirstRows
+	}
+	return "SELECT " + strings.Join(list, ", ") + " FROM " + t.readParquet(s.files, read) + " data"
 }
 
 // joinDeletes goes by which file a delete belongs to, not by its file_path, which names the root of its day.
@@ -107,7 +115,7 @@ func (t *Table) joinDeletes(how string, files []*File) string {
 	}
 	position := schema.Column{ID: deletedPositionID, Type: schema.Long}
 	return fmt.Sprintf(" %s JOIN (SELECT %s AS target, %s AS pos FROM %s deletes) gone ON data.file_index::BIGINT = gone.target AND data.file_row_number = gone.pos",
-		how, deletes.number("deletes"), fieldName(position), t.readParquet(deletes.files, []schema.Column{position}))
+		how, deletes.number("deletes"), fieldName(position), t.readParquet(deletes.files, fetchRequest{Columns: []schema.Column{position}}))
 }
 
 func selectNothing(opts RelationOptions) string { return selectEach("NULL", opts) + " WHERE false" }
@@ -131,14 +139,14 @@ func fieldName(c schema.Column) string { return "field_" + strconv.Itoa(c.ID) }
 // DuckDB takes every path for a pattern.
 var globEscapes = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 
-func (t *Table) readParquet(files []*File, columns []schema.Column) string {
+func (t *Table) readParquet(files []*File, read fetchRequest) string {
 	var fields []string
-	for _, c := range columns {
+	for _, c := range read.Columns {
 		fields = append(fields, fmt.Sprintf("%d={name: %s, type: %s, default_value: NULL}", c.ID, fieldName(c), c.Type.SQL()))
 	}
 	// DuckDB casts this text much faster than it parses the same map as an expression.
 	mapping := "'{" + strings.Join(fields, ", ") + "}'::MAP(INTEGER, STRUCT(name VARCHAR, type VARCHAR, default_value VARCHAR))"
-	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false, schema := %s)", t.paths(files, fetchRequest{Columns: columns}), mapping)
+	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false, schema := %s)", t.paths(files, read), mapping)
 }
 
 // ByName may stand in FROM for files that have no deletes and exactly the table's columns. It saves the millisecond

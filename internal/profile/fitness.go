@@ -83,7 +83,7 @@ func (a *adviser) earlyValues(ctx context.Context, c Column) (rows, values int64
 	// The periods are too coarse to tell.
 	query := fmt.Sprintf(`WITH r AS NOT MATERIALIZED (SELECT epoch_us(%s) AS t, %s AS v FROM (%s))
 		SELECT count(*), count(DISTINCT v) FROM r WHERE t <= (SELECT min(t) + (max(t) - min(t)) // 3 FROM r)`,
-		engine.Ident(t.Def.Roles.Time), engine.Ident(c.Name), t.Relation(t.Files, lake.RelationOptions{}))
+		engine.Ident(t.Def.Roles.Time), engine.Ident(c.Name), t.Relation(t.Files, lake.RelationOptions{Columns: t.ColumnsIn(t.Def.Roles.Time, c.Name)}))
 	err = a.engine.Query(ctx, engine.Statement{SQL: query}, func(result *sql.Rows) error {
 		result.Next()
 		return result.Scan(&rows, &values)

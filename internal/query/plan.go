@@ -47,6 +47,9 @@ type read struct {
 	mentions []mention
 	filter   lake.Filter // nil keeps all files
 	files    []*lake.File
+	// within is the filter with the scope's, and firstRows is set if the query wants no more than those.
+	within    lake.Filter
+	firstRows int64
 	// unmatched is set if only the rows that an attribution leaves unmatched are read.
 	unmatched *unmatched
 }

@@ -33,11 +33,13 @@ func (p *plan) prune(ctx context.Context, s *engine.Session) error {
 		}
 	}
 	for _, r := range p.reads {
-		r.files = r.table.Prune(allOf(r.filter, p.scope.filter(r.table)))
+		r.within = allOf(r.filter, p.scope.filter(r.table))
+		r.files = r.table.Prune(r.within)
 		if err := r.narrowByID(ctx, s); err != nil {
 			return err
 		}
 	}
+	p.narrowPeek()
 	return nil
 }
 

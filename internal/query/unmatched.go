@@ -71,7 +71,7 @@ func (p *plan) findUnmatched(ctx context.Context, name string) (*read, error) {
 func (r *read) relation(columns []schema.Column, app string, joined bool) string {
 	tests, sourceKeys, targetKeys := r.unmatched.tests(r.table.Def, app)
 	if len(tests) == 0 {
-		return r.table.Relation(r.files, lake.RelationOptions{Columns: columns, Joined: joined})
+		return r.table.Relation(r.files, lake.RelationOptions{Columns: columns, Joined: joined, Within: r.within, FirstRows: r.firstRows})
 	}
 	var list []string
 	for _, c := range columns {

@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/engine"
 	"tarn/internal/engine/ast"
+	"tarn/internal/lake"
 	"tarn/internal/schema"
 )
 
@@ -75,6 +76,15 @@ func (use columnUse) columns(def *schema.Table) []schema.Column {
 	return append(columns, source...)
 }
 
+// ofView is columns, but where the query names none it takes the one that costs least to fetch.
+func (use columnUse) ofView(t *lake.Table) []schema.Column {
+	columns := use.columns(t.Def)
+	if !use.unnamed && !use.words[columns[0].Name] {
+		return []schema.Column{t.SmallestColumn()}
+	}
+	return columns
+}
+
 func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse) error {
 	var views []string
 	if p.keepsFooters() {
@@ -107,14 +117,14 @@ func (p *plan) defineViews(ctx context.Context, s *engine.Session, use columnUse
 }
 
 func view(r *read, use columnUse) string {
-	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(r.table.Name), r.relation(use.columns(r.table.Def), "", use.joined))
+	return fmt.Sprintf("CREATE TEMP VIEW %s AS %s", engine.Ident(r.table.Name), r.relation(use.ofView(r.table), "", use.joined))
 }
 
 // viewOfApp has one app's rows. In a view that is not secure, DuckDB could test the query's own conditions first, and
 // quote another app's value in an error.
 func viewOfApp(r *read, app string, use columnUse) string {
 	def := r.table.Def
-	columns := use.columns(def)
+	columns := use.ofView(r.table)
 	var list []string
 	for _, c := range columns {
 		list = append(list, engine.Ident(c.Name))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"regexp"
@@ -18,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go"
+	"github.com/aws/smithy-go/logging"
 )
 
 const (
@@ -76,14 +78,19 @@ func newClient(ctx context.Context) (*s3.Client, error) {
 		return nil, err
 	}
 	client := s3.NewFromConfig(settings, func(o *s3.Options) {
-		o.UsePathStyle, o.DisableLogOutputChecksumValidationSkipped = o.BaseEndpoint != nil, true
+		o.UsePathStyle, o.Logger = o.BaseEndpoint != nil, logging.Nop{}
 		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
 			// The quota of retries would run out while S3 asks to slow down, which is when they are needed.
 			r.MaxAttempts, r.RateLimiter = attempts, ratelimit.None
 			r.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) {
 				return rand.N(min(firstPause<<min(attempt, 10), longestPause)), nil
 			})
-			r.Retryables = append(r.Retryables, retry.RetryableErrorCode{Codes: map[string]struct{}{"ConditionalRequestConflict": {}}})
+			r.Retryables = append(r.Retryables, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+				if errors.Is(err, io.ErrUnexpectedEOF) || StatusOf(err) == http.StatusTooManyRequests || codeOf(err) == "ConditionalRequestConflict" {
+					return aws.TrueTernary
+				}
+				return aws.UnknownTernary
+			}))
 		})
 	})
 	if endpoint := client.Options().BaseEndpoint; endpoint != nil && !endpointURL.MatchString(*endpoint) {

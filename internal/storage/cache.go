@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 )
 
 // Cache is a Store on S3 that keeps what it reads and writes in a local folder, which processes may share.
@@ -14,11 +15,14 @@ type Cache struct {
 	remote *S3
 	folder *Disk
 	limit  int64
+
+	sending sync.Map // name to the *sent of a file from CreateAhead
+	slots   chan struct{}
 }
 
 // NewCache returns a cache of about limit bytes in folder. Copies that are open may take it beyond that.
 func NewCache(remote *S3, folder *Disk, limit int64) *Cache {
-	return &Cache{remote: remote, folder: folder, limit: limit}
+	return &Cache{remote: remote, folder: folder, limit: limit, slots: make(chan struct{}, Requests)}
 }
 
 // Path is where the copy of a name is. Only what was fetched into an open Copy may be read there.
@@ -29,6 +33,8 @@ func (c *Cache) List(dir string) ([]Entry, error) { return c.remote.List(dir) }
 
 // Remove implements Store. A reader that has the file open may fail.
 func (c *Cache) Remove(name string) error {
+	_ = c.Await(name) // it goes either way
+	c.sending.Delete(name)
 	if err := c.remote.Remove(name); err != nil {
 		return err
 	}
@@ -68,42 +74,30 @@ func (c *Cache) OpenPart(ctx context.Context, name string, size int64) (*Copy, e
 	return f, nil
 }
 
-// Create implements Store. The file stays in the cache, since what was written last is often read first.
-func (c *Cache) Create(name string) (Writer, error) {
-	f, err := c.pin(context.Background(), name)
-	if err != nil {
-		return nil, err
+// Content is bytes of a known number.
+type Content struct {
+	io.Reader
+	Size int64
+}
+
+// OpenMade opens a file that exists only in the cache, and makes it if it is not there. It must always come out the same.
+func (c *Cache) OpenMade(ctx context.Context, name string, produce func() (Content, error)) (*Copy, error) {
+	f, err := c.pin(ctx, name)
+	if err != nil || f.have != nil {
+		return f, err
 	}
-	if f.have != nil {
-		return nil, errors.Join(&fs.PathError{Op: "create", Path: c.remote.URL(name), Err: fs.ErrExist}, f.Close())
-	}
-	f.size = 0
-	return &cacheWriter{copy: f}, nil
-}
-
-type cacheWriter struct {
-	copy *Copy
-	err  error
-}
-
-func (w *cacheWriter) Write(p []byte) (int, error) {
-	n, err := w.copy.data.Write(p)
-	w.copy.size, w.err = w.copy.size+int64(n), errors.Join(w.err, err)
-	return n, err
-}
-
-func (w *cacheWriter) Sync() error { return w.copy.data.Sync() }
-
-func (w *cacheWriter) Close() error {
-	f, err := w.copy, w.err
+	content, err := produce()
 	if err == nil {
-		err = f.cache.remote.upload(f.ctx, f.name, f.data, f.size, false)
+		f.size = content.Size
+		_, err = io.CopyN(io.NewOffsetWriter(f.data, 0), content, f.size)
+	}
+	if err == nil {
+		err = f.record([]Extent{{0, f.size}})
 	}
 	if err != nil {
-		return errors.Join(err, f.cache.drop(f.name), f.Close())
+		return nil, errors.Join(err, f.Close())
 	}
-	_ = f.record([]Extent{{0, f.size}}) // or it is fetched when it is needed
-	return f.Close()
+	return f, nil
 }
 
 // drop removes a copy, whoever has it open. Its ranges go first, so that they never describe another copy.

@@ -18,8 +18,14 @@ import (
 // In a script, `tarn ARGS` must succeed, `exits N ARGS` must end with that status, and `rows QUERY LINE...` compares a
 // query's CSV rows.
 func runScripts(t *testing.T, dir string, env ...string) {
+	testscript.Run(t, scripts(t, dir, func(*testscript.TestScript) {}, env...))
+}
+
+// scripts calls before ahead of each command.
+func scripts(t *testing.T, dir string, before func(*testscript.TestScript), env ...string) testscript.Params {
 	binary := testenv.Tarn(t)
 	run := func(ts *testscript.TestScript, want int, args ...string) {
+		before(ts)
 		status, err := 0, ts.Exec(binary, args...)
 		if exit, ok := err.(*exec.ExitError); ok { //nolint:errorlint // Exec does not wrap it
 			status = exit.ExitCode()
@@ -30,7 +36,7 @@ func runScripts(t *testing.T, dir string, env ...string) {
 			ts.Fatalf("exit status %d, want %d", status, want)
 		}
 	}
-	testscript.Run(t, testscript.Params{
+	return testscript.Params{
 		Dir: dir,
 		Setup: func(e *testscript.Env) error {
 			e.Vars = append(append(e.Vars, "TZ=Pacific/Auckland"), env...)
@@ -70,7 +76,7 @@ func runScripts(t *testing.T, dir string, env ...string) {
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(ts.ReadFile(args[0])+strings.ReplaceAll(args[1], `\n`, "\n")), 0o600))
 			},
 		},
-	})
+	}
 }
 
 func TestScripts(t *testing.T) { runScripts(t, "testdata") }

@@ -1,0 +1,78 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"tarn/internal/columnar"
+	"tarn/internal/storage"
+)
+
+// Nothing can make the engine skip a row group, so one that is not fetched must not be in the file that it is given.
+// Where few are needed, it gets an excerpt: a file of its own in the cache.
+
+// neededGroups lists the row groups with rows that a request may need.
+func (request *fetchRequest) neededGroups(groups []columnar.Group) (needed []int) {
+	var rows int64
+	for i := range groups {
+		if request.FirstRows > 0 && rows >= request.FirstRows {
+			break
+		}
+		if request.Within == nil || request.Within.mayMatch(asFile(&groups[i])) {
+			needed, rows = append(needed, i), rows+int64(groups[i].Rows)
+		}
+	}
+	return needed
+}
+
+// asFile describes a row group to a filter. A chunk that holds a NaN has no bounds, and so may match anything.
+func asFile(group *columnar.Group) *File {
+	stats := map[int]ColumnStats{}
+	for i := range group.Chunks {
+		c := &group.Chunks[i]
+		stats[c.FieldID] = ColumnStats{Nulls: c.Nulls, Low: c.Low, High: c.High}
+	}
+	f := &File{Rows: int64(group.Rows)}
+	f.setStats(stats)
+	return f
+}
+
+// fetchExcerpt opens what a request needs of a file: an excerpt, or else the file itself.
+func (r *remote) fetchExcerpt(ctx context.Context, f fetchedFile, request *fetchRequest) (*storage.Copy, error) {
+	if !f.Divisible || request.Within == nil && request.FirstRows == 0 {
+		return r.fetch(ctx, f, request)
+	}
+	file, err := r.cache.OpenPart(ctx, f.Name, f.Bytes)
+	if err != nil {
+		return nil, blame(f.Name, err)
+	}
+	defer file.Close()
+	groups, err := r.groupsOf(ctx, f, file)
+	if err != nil {
+		return nil, err
+	}
+	ids, needed := fieldIDs(request.Columns), request.neededGroups(groups)
+	var chunks, all []storage.Extent
+	for i := range groups {
+		own := chunkExtents(&groups[i], ids, 0)
+		if all = append(all, own...); slices.Contains(needed, i) {
+			chunks = append(chunks, own...)
+		}
+	}
+	// A copy pays only if it spares a good part of the download.
+	if len(all) == 0 || !groups[0].Own || 4*len(needed) > 3*len(groups) || file.Lacking(all...) == nil {
+		return r.fetch(ctx, f, request)
+	}
+	name := fmt.Sprintf("%s.%x.parquet", f.Name, xxh3.HashString128(fmt.Sprint(needed, ids)).Bytes())
+	excerpt, err := r.cache.OpenMade(ctx, name, func() (storage.Content, error) {
+		excerpt, err := columnar.NewExcerpt(file, f.Bytes, needed, ids)
+		if err != nil {
+			return storage.Content{}, err
+		}
+		return storage.Content{Reader: excerpt.Reader(file), Size: excerpt.Size}, file.Fetch(chunks...)
+	})
+	return excerpt, blame(f.Name, err)
+}

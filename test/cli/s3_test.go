@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/require"
+
+	"tarn/internal/storage"
+	"tarn/internal/testenv"
+)
+
+// These scripts look into the tables' folder, or use several lakes with one tarn.yaml.
+var folderScripts = []string{"anonymize", "jobs", "layouts"}
+
+// TestScriptsOnS3 runs the scripts with their tables in MinIO, where one request in five fails. Unless a script looks
+// for traces, each of its commands starts with an empty cache.
+func TestScriptsOnS3(t *testing.T) {
+	testenv.Long(t)
+	url, proxy := testenv.Bucket(t)
+	proxy.FailEvery(5)
+	names, err := filepath.Glob("testdata/*.txtar")
+	require.NoError(t, err)
+	storageOf := func(workDir string) string { return url + "/" + path.Base(workDir) }
+	params := scripts(t, "", func(ts *testscript.TestScript) {
+		if !strings.Contains(ts.Name(), "forget") {
+			ts.Check(os.RemoveAll(ts.MkAbs("tarn-data/cache")))
+		}
+	}, slices.DeleteFunc(os.Environ(), func(variable string) bool { return !strings.HasPrefix(variable, "AWS_") })...)
+	params.Files = slices.DeleteFunc(names, func(name string) bool {
+		return slices.Contains(folderScripts, strings.TrimSuffix(filepath.Base(name), ".txtar"))
+	})
+	setup, traces := params.Setup, params.Cmds["traces"]
+	params.Setup = func(e *testscript.Env) error {
+		require.NoError(t, os.WriteFile(filepath.Join(e.WorkDir, "tarn.yaml"), []byte("storage: "+storageOf(e.WorkDir)), 0o600))
+		return setup(e)
+	}
+	params.Cmds["traces"] = func(ts *testscript.TestScript, negated bool, args []string) {
+		download := ts.MkAbs("tarn-data/download")
+		downloadAll(t, storageOf(ts.Getenv("WORK")), download)
+		traces(ts, negated, args)
+		ts.Check(os.RemoveAll(download))
+	}
+	testscript.Run(t, params)
+}
+
+func downloadAll(t *testing.T, url, dir string) {
+	bucket, err := storage.OpenS3(t.Context(), url)
+	require.NoError(t, err)
+	folder, err := storage.NewDisk(dir)
+	require.NoError(t, err)
+	entries, err := bucket.List(".")
+	require.NoError(t, err)
+	require.NotEmpty(t, entries)
+	for _, entry := range entries {
+		content, err := storage.ReadFile(bucket, entry.Name)
+		require.NoError(t, err)
+		require.NoError(t, storage.WriteFile(folder, entry.Name, content))
+	}
+}
