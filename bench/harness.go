@@ -7,6 +7,7 @@ import (
 	"log"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -23,6 +24,7 @@ type bench struct {
 	scale   float64
 	runs    int
 	built   map[string]string // the programs, by package
+	prepare func(*exec.Cmd)   // if set, it changes each command
 }
 
 func newBench(work string, scale float64, runs int) (*bench, error) {

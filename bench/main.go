@@ -44,6 +44,7 @@ var suites = []suite{
 	{"growth", growthSuite},
 	{"collect", collectSuite},
 	{"kafka", kafkaSuite},
+	{"s3", s3Suite},
 	{"live", liveSuite},
 	{"identity", identitySuite},
 	{"late", lateSuite},

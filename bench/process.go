@@ -54,5 +54,9 @@ func (b *bench) command(pkg string, args ...string) (*exec.Cmd, error) {
 		}
 		b.built[pkg] = path
 	}
-	return exec.Command(b.built[pkg], args...), nil
+	cmd := exec.Command(b.built[pkg], args...)
+	if b.prepare != nil {
+		b.prepare(cmd)
+	}
+	return cmd, nil
 }
