@@ -53,6 +53,8 @@ type commands struct {
 	Source      sourceCommand      `cmd:"" help:"List, poll and remove the folders and S3 prefixes that load by themselves."`
 	Attribution attributionCommand `cmd:"" help:"List and remove the rules by which late rows, such as clicks, update earlier ones."`
 	Job         jobCommand         `cmd:"" help:"List, inspect, backfill and stop scheduled jobs."`
+	Anomalies   anomaliesCommand   `cmd:"" help:"Find the dips and spikes of a measure, and what explains them."`
+	Alert       alertCommand       `cmd:"" help:"List, check and remove the alerts that send anomalies to a webhook."`
 	Replay      replayCommand      `cmd:"" help:"Bring archived events into the tables that lack them."`
 	Forget      forgetCommand      `cmd:"" help:"Remove people from every table, the stream and the archive, and keep them out."`
 	Suppress    suppressCommand    `cmd:"" help:"Keep people's new events out, as an opt-out does."`
