@@ -2,11 +2,13 @@ package app
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"math/bits"
+	"slices"
 	"sync"
 	"time"
 
@@ -103,20 +105,22 @@ func (x *Explorer) count(stats query.Stats) {
 	}
 }
 
-// Tables lists those that can be explored. An app's key learns only of those with its rows.
+// Tables lists those that can be explored, the largest first. An app's key learns only of those with its rows.
 func (x *Explorer) Tables(ctx context.Context) (tables []string, err error) {
 	names, err := x.app.lake.Tables(ctx)
+	rows := map[string]int64{}
 	for _, name := range names {
 		if _, companion := schema.Owner(name); companion || schema.IsProbe(name) || !x.scope.Shows(name) {
 			continue
 		}
 		o, err := x.extent(ctx, name, time.Now())
 		if err == nil && (o.Rows > 0 || !x.oneApp()) {
-			tables = append(tables, name)
+			tables, rows[name] = append(tables, name), o.Rows
 		} else if err != nil && RefusalOf(err, Broken).Cause > Forbidden {
 			return nil, err
 		}
 	}
+	slices.SortStableFunc(tables, func(a, b string) int { return cmp.Compare(rows[b], rows[a]) })
 	return tables, err
 }
 

@@ -17,7 +17,9 @@ import (
 type List struct {
 	Dimension string `json:"dimension"`
 	// Values counts all that have rows.
-	Values  int     `json:"values"`
+	Values int `json:"values"`
+	// Total is that of all values, if the measure is additive.
+	Total   *Number `json:"total,omitempty"`
 	Entries []Entry `json:"entries"`
 }
 
@@ -138,6 +140,9 @@ func (p *Plan) pass(ctx context.Context, run Runner, names []string, search stri
 		column, _ := p.Outline.Def.Column(list.Dimension)
 		value, _ := ValueOf(row[1]).as(column) // one that no filter could name stays as it is
 		list.Values, list.Entries = int(NumberOf(row[2])), append(list.Entries, p.entry(value, row[3], row[4]))
+		if p.Sort.Additive() {
+			list.Total = new(p.Sort.read(row[5]))
+		}
 	}
 	for _, value := range p.FilterOn(names[0]).Values {
 		if own := &lists[0]; search == "" && !slices.ContainsFunc(own.Entries, func(e Entry) bool { return e.Value == value }) {
@@ -155,7 +160,7 @@ func (p *Plan) entry(value Value, amount, before engine.Cell) Entry {
 	return e
 }
 
-// listSQL selects a list's index, a value, the list's number of values, the amount and that of the period before.
+// listSQL selects a list's index, a value, the list's number of values, the amount, that of the period before, and the list's sum.
 func (p *Plan) listSQL(names []string, search string) string {
 	index, named := "0", "false"
 	if len(names) > 1 {
@@ -181,6 +186,6 @@ func (p *Plan) listSQL(names []string, search string) string {
 		from += " WHERE contains(lower(a.value), lower(" + engine.Literal(search) + "))"
 	}
 	const order = "a.amount DESC NULLS LAST, a.value"
-	return fmt.Sprintf("SELECT a.list, a.value, count(*) OVER (PARTITION BY a.list), a.amount, %s FROM %s "+
+	return fmt.Sprintf("SELECT a.list, a.value, count(*) OVER (PARTITION BY a.list), a.amount, %s, sum(a.amount) OVER (PARTITION BY a.list) FROM %s "+
 		"QUALIFY row_number() OVER (PARTITION BY a.list ORDER BY %s) <= %d OR a.named ORDER BY a.list, %[3]s", before, from, order, p.Top)
 }

@@ -125,6 +125,16 @@ func (p *Plan) resolveTimes(now time.Time) (err error) {
 	return nil
 }
 
+// Settled is the view that was asked for, with the measures, dimensions and range that the data chose for it. What
+// follows from those is left open, as it was.
+func (p *Plan) Settled(asked View) View {
+	v := p.View
+	if v.Grain, v.Timezone, v.Top = asked.Grain, asked.Timezone, asked.Top; v.Sort.Is(v.Measures[0]) {
+		v.Sort = Measure{}
+	}
+	return v
+}
+
 // Before is the period before, up to the same point that this one has reached.
 func (p *Plan) Before() Span { return Span{p.earlier(p.From), p.earlier(p.Until)} }
 

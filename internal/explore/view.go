@@ -77,6 +77,15 @@ func ParseView(q url.Values) (v View, err error) {
 	return v, err
 }
 
+// DecodeView reads a view's encoded Query.
+func DecodeView(query string) (View, error) {
+	q, err := url.ParseQuery(query)
+	if err != nil {
+		return View{}, err
+	}
+	return ParseView(q)
+}
+
 // each converts all of a list, or none.
 func each[From, To any](list []From, convert func(From) (To, error)) (converted []To, err error) {
 	for _, item := range list {
