@@ -70,15 +70,16 @@ func (a *App) Dashboard(ctx context.Context, scope query.Scope, id string) (Dash
 // SaveView checks a view and adds it to the dashboard of that name, which it makes if there is none. The view is stored
 // with its defaults filled in, so that it does not change with the data.
 func (x *Explorer) SaveView(ctx context.Context, dashboard string, saved SavedView) (d Dashboard, err error) {
-	if saved.List != "" && len(saved.View.Dimensions) == 0 {
-		saved.View.Dimensions = []string{saved.List}
-	}
 	plan, err := x.Plan(ctx, saved.View)
 	if err != nil {
 		return d, err
 	}
 	if saved.List != "" && !slices.Contains(plan.Dimensions, saved.List) {
-		return d, &Refusal{Invalid, fmt.Sprintf("the list %q is none of the view's dimensions", saved.List)}
+		saved.View.Dimensions = append([]string{saved.List}, plan.Dimensions...)
+		if plan, err = x.Plan(ctx, saved.View); err != nil {
+			return d, err
+		}
+		saved.List = plan.Dimensions[0] // as the table spells it
 	}
 	s := state.SavedView{List: saved.List, Query: plan.Settled(saved.View).Query().Encode()}
 	if s.Dashboard, err = checkTitle("a dashboard's name", dashboard); err != nil {

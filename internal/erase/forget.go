@@ -245,6 +245,9 @@ func (f *forgetting) thePast(ctx context.Context) (err error) {
 // database wipes twice: the requests must outlast every trace, and then leave none themselves.
 func (f *forgetting) database(ctx context.Context) error {
 	db := f.Lake.DB()
+	if err := f.savedViews(ctx); err != nil {
+		return err
+	}
 	if _, err := db.Scrub(ctx, f.people.Blanked); err != nil {
 		return err
 	}

@@ -10,7 +10,7 @@ import (
 // quoting are the columns whose text may quote a table's values.
 var quoting = [][2]string{
 	{"tarn_audiences", "definition"}, {"tarn_sources", "last_poll"}, {"tarn_runs", "log"}, {"tarn_runs", "error"}, {"tarn_duties", "error"},
-	{"tarn_sources", "passed_over"}, {"tarn_servers", "report"},
+	{"tarn_sources", "passed_over"}, {"tarn_servers", "report"}, {"tarn_dashboards", "name"}, {"tarn_dashboard_views", "title"},
 }
 
 // Scrub passes each text that may quote a table's values through edit, and counts those that it changes.
