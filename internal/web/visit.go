@@ -13,12 +13,12 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"tarn/internal/app"
 	"tarn/internal/query"
 	"tarn/internal/server"
 	"tarn/internal/state"
+	"tarn/internal/web/format"
 )
 
 // A visit is one request, with the key that its session stands for.
@@ -147,8 +147,7 @@ func (v *visit) judge(err error) (status int, message string) {
 		err = invalid("the request was cancelled")
 	}
 	status, message = server.StatusOf(err)
-	first, size := utf8.DecodeRuneInString(message)
-	return status, string(unicode.ToUpper(first)) + message[size:]
+	return status, format.Sentence(message)
 }
 
 // A trouble is the data of the error page.

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 )
@@ -123,4 +125,23 @@ func Ago(t time.Time) string {
 	default:
 		return Duration(d) + " ago"
 	}
+}
+
+// Sentence begins a text with a capital.
+func Sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if upper := unicode.ToUpper(first); upper != first {
+		return string(upper) + text[size:]
+	}
+	return text
+}
+
+// Clip keeps so many characters of a text, and marks the cut.
+func Clip(characters int, text string) string {
+	for i := range text {
+		if characters--; characters < 0 {
+			return text[:i] + "…"
+		}
+	}
+	return text
 }

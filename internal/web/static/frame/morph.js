@@ -1,4 +1,5 @@
 // Changes the page into the server's new one in place, so that focus, scrolling and unsent text stay.
+// The content of an element with data-keep is left to a script.
 
 /** @typedef {HTMLInputElement|HTMLTextAreaElement|HTMLSelectElement} Field */
 /**
@@ -45,7 +46,7 @@ function keyOf(node) {
 function morph(old, next, overwrites) {
   if (!isField(old) || !isField(next)) {
     copyAttributes(old, next);
-    if (!old.hasAttribute("data-load")) morphChildren(old, next, overwrites);
+    if (!old.matches("[data-load], [data-keep]")) morphChildren(old, next, overwrites);
     return;
   }
   const value = valueOf(overwrites(old, defaultOf(old) !== defaultOf(next)) ? next : old);
