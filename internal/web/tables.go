@@ -187,7 +187,7 @@ func dropRollup(v *visit) error {
 type tableRejects struct {
 	Reason, Query string
 	Reasons       []rejectReason
-	// Rows have a time, a reason, a source and the raw text.
+	// Rows have a reason, a source and the raw text.
 	Rows [][]engine.Cell
 }
 
@@ -213,7 +213,7 @@ func rejectsOf(v *visit, p tablePage) (any, error) {
 	for _, row := range reasons.Rows {
 		r.Reasons = append(r.Reasons, rejectReason{row[0].Text, cellNumber(row[1])})
 	}
-	rows, err := ask("SELECT strftime(REJECTED, '%b %-d, %H:%M'), reason, source, left(raw::VARCHAR, 2001) FROM "+table+where+" ORDER BY REJECTED DESC, source", shownRejects)
+	rows, err := ask("SELECT reason, source, left(raw, 2001) FROM "+table+where+" ORDER BY source DESC, line", shownRejects)
 	if err != nil {
 		return nil, err
 	}
