@@ -77,19 +77,7 @@ func (x *Explorer) Run(ctx context.Context, q explore.Query) ([][]engine.Cell, e
 	x.count(answer.Stats)
 	rows := make([][]engine.Cell, len(answer.Rows))
 	for i, row := range answer.Rows {
-		for _, value := range row {
-			cell := engine.Cell{Kind: engine.Number, Text: string(value)}
-			switch value[0] {
-			case 'n':
-				cell = engine.Cell{}
-			case 't', 'f', '[', '{':
-				cell.Kind = engine.JSON
-			case '"':
-				cell.Kind = engine.Text
-				_ = json.Unmarshal(value, &cell.Text) // the whole has been checked
-			}
-			rows[i] = append(rows[i], cell)
-		}
+		rows[i] = cellsOfJSON(row)
 	}
 	return rows, nil
 }

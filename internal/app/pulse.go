@@ -4,14 +4,12 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sync"
 	"time"
 )
 
 const (
-	// PulseInterval separates two pulses.
-	PulseInterval = 5 * time.Second
-	keptPulses    = int(time.Hour / PulseInterval)
+	pulseInterval = 3 * reportInterval
+	keptPulses    = int(time.Hour / pulseInterval)
 )
 
 // Pulse is the reports of all servers at one time, added up.
@@ -40,26 +38,22 @@ func PulseOf(reports []Report) Pulse {
 	return p
 }
 
-type pulses struct {
-	mu   sync.Mutex
-	kept []Pulse
-}
-
-func (n *Node) takePulses() task {
-	return every(PulseInterval, "read the servers' reports", func(ctx context.Context) error {
-		reports, err := n.servers(ctx)
-		if err == nil && len(reports) > 0 {
-			n.pulses.mu.Lock()
-			defer n.pulses.mu.Unlock()
-			n.pulses.kept = append(n.pulses.kept[max(0, len(n.pulses.kept)+1-keptPulses):], PulseOf(reports))
-		}
-		return err
-	})
+// takePulse does nothing until one is due. A failure only leaves a pulse out.
+func (n *Node) takePulse(ctx context.Context) {
+	earlier := n.Pulses()
+	if !n.Has(QueryRole) || len(earlier) > 0 && time.Since(earlier[len(earlier)-1].Time) < pulseInterval {
+		return
+	}
+	if reports, err := n.servers(ctx); err == nil && len(reports) > 0 {
+		n.history.Lock()
+		defer n.history.Unlock()
+		n.history.pulses = append(earlier[max(0, len(earlier)+1-keptPulses):], PulseOf(reports))
+	}
 }
 
 // Pulses are those of the last hour, oldest first. A node with the query role keeps them, in memory.
 func (n *Node) Pulses() []Pulse {
-	n.pulses.mu.Lock()
-	defer n.pulses.mu.Unlock()
-	return slices.Clone(n.pulses.kept)
+	n.history.Lock()
+	defer n.history.Unlock()
+	return slices.Clone(n.history.pulses)
 }

@@ -123,6 +123,7 @@ type history struct {
 	sync.Mutex
 	url     string
 	reports []Report
+	pulses  []Pulse
 }
 
 // Report is the node's state now.
@@ -186,6 +187,7 @@ func (n *Node) Publish(ctx context.Context, url string) {
 		defer n.withdrawReport()
 	}
 	every(reportInterval, "publish the server's status", func(ctx context.Context) error {
+		defer n.takePulse(ctx)
 		r := n.Report()
 		n.history.Lock()
 		n.history.reports = append(n.history.reports[max(0, len(n.history.reports)+1-rateReports):], r)

@@ -65,5 +65,5 @@ func (a *App) SignOut(ctx context.Context, session string) error {
 
 // SessionCookie differs from lake to lake, since browsers share cookies between the ports of a host.
 func (a *App) SessionCookie() string {
-	return fmt.Sprintf("tarn_session_%08x", xxhash.Sum64String(a.lake.Path(""))>>32)
+	return fmt.Sprintf("tarn_session_%08x", xxhash.Sum64String(a.lake.Root())>>32)
 }

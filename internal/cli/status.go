@@ -29,8 +29,8 @@ func (statusCommand) Run(ctx context.Context, g *globals) error {
 			lines.addServer(r)
 		}
 		lines.add("lag", "lake %s, archive %s", seconds(s.LakeLagSeconds), seconds(s.ArchiveLagSeconds))
-		for _, problem := range s.StreamProblems {
-			lines.alert("a stream cannot be read: %s", problem)
+		for _, problem := range s.Alerts() {
+			lines.alert("%s", problem)
 		}
 		lines.add("rejects", "%s", tally(s.Rejects))
 		lines.add("stored", "stream %s, archive %s, tables %s", byteSize(s.StreamBytes), byteSize(s.ArchiveBytes), byteSize(s.TableBytes))
@@ -61,14 +61,8 @@ func (l *statusLines) addServer(r app.Report) {
 	l.add("server", "%s, pid %d on %s, up %s, roles %s, load %.2f", r.URL, r.PID, r.Host, r.Time.Sub(r.Started).Round(time.Second), r.Roles, r.Load)
 	if c := r.Collect; c != nil {
 		l.add("collect", "%.1f requests/s, %s accepted, refused: %s", c.PerSecond, n(c.Accepted), tally(c.Refused))
-		for _, problem := range c.Avoided {
-			l.alert("a stream takes no events: %s", problem)
-		}
 		if c.SpillBytes > 0 {
 			l.add("spill", "%s wait on the collector's disk", byteSize(c.SpillBytes))
-		}
-		if c.Problem != "" {
-			l.alert("events cannot be stored: %s", c.Problem)
 		}
 	}
 	if i := r.Ingest; i != nil {
@@ -76,26 +70,12 @@ func (l *statusLines) addServer(r app.Report) {
 		if len(i.Partitions) > 0 {
 			l.add("partitions", "%s", strings.Join(i.Partitions, ", "))
 		}
-		for _, table := range slices.Sorted(maps.Keys(i.Stalled)) {
-			l.alert("the table %s is behind, and its events wait in the stream: %s", table, i.Stalled[table])
-		}
-		if i.Losses > 0 {
-			l.alert("a damaged part of the stream was skipped: the server's log says which")
-		}
 	}
 	if p := r.Probe; p != nil {
 		l.add("probe", "freshness %s, %.1f%% missing of %d due", seconds(p.FreshnessSeconds), p.MissingPercent, p.Due)
-		if p.Alert {
-			l.alert("events are missing: %.1f%% from the lake, %.1f%% from the archive", p.MissingLakePercent, p.MissingArchivePercent)
-		}
 	}
 	for _, w := range r.Webhooks {
 		l.add("webhook", "%s: %s delivered, %s failures, lag %s", w.Name, n(w.Delivered), n(w.Failures), seconds(w.LagSeconds))
-	}
-	for _, duty := range r.Upkeep {
-		if duty.Error != "" {
-			l.alert("upkeep failed (%s): %s", strings.TrimSpace(duty.Name+" "+duty.Table), duty.Error)
-		}
 	}
 	l.add("api", "%s requests, %s errors, %.1f ms on average", n(r.API.Requests), n(r.API.Errors), r.API.MeanMS)
 }

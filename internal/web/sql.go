@@ -84,7 +84,7 @@ type sqlResult struct {
 	sqlView
 	*app.Preview
 	Problem string
-	Chart drawing
+	Chart   drawing
 	// ChartNote says what the chart leaves out.
 	ChartNote string
 }
