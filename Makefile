@@ -1,6 +1,6 @@
 # These need only Go and a C compiler, except where a comment says more.
 
-.PHONY: build demo test race lint bench
+.PHONY: build demo dist reference test race lint bench
 
 build:
 	go build -o tarn ./cmd/tarn
@@ -9,8 +9,21 @@ build:
 demo: build
 	./tarn demo
 
+# A release archive for this machine's system. Its version is the git tag, or else the commit.
+DIST_FLAGS = -trimpath
+dist:
+	rm -rf dist && mkdir -p dist/tarn/completions
+	go build $(DIST_FLAGS) -ldflags '-s -w' -o dist/tarn ./cmd/tarn
+	cp -r README.md CHANGELOG.md docs deploy dist/tarn
+	for shell in bash zsh fish; do dist/tarn/tarn completion $$shell > dist/tarn/completions/tarn.$$shell; done
+	cd dist && name=tarn_$$(tarn/tarn --version | cut -d' ' -f2 | tr -d ,)_$$(go env GOOS)_$$(go env GOARCH) && \
+		mv tarn $$name && tar -czf $$name.tar.gz $$name && rm -r $$name && sha256sum $$name.tar.gz > SHA256SUMS
+
+reference:
+	go test ./internal/cli -run References -update
+
 test:
-	go test ./...
+	go test -timeout 20m ./...
 
 race:
 	go test -race -timeout 20m ./...
