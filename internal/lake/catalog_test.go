@@ -115,6 +115,7 @@ func testOutsideCatalog(t *testing.T, f *front, services func(namespace, prefix 
 		a, b := two(t, "overtaken")
 		add(t, a, 1)
 		f.nextCommit(func(w http.ResponseWriter, pass func(http.ResponseWriter)) {
+			require.NoError(t, os.Remove(a.Path("locks/catalog/t"))) // as if it had lost its lock
 			add(t, b, 2, 3)
 			pass(w)
 		})

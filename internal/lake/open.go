@@ -69,7 +69,7 @@ func Open(ctx context.Context, dir string, options ...Option) (*Lake, error) {
 }
 
 func (l *Lake) forCatalog(db *state.DB) catalog.Lake {
-	return catalog.Lake{DB: db, IO: iceberg.Properties{lakeProperty: l.register()}, Home: l.tableLocation}
+	return catalog.Lake{DB: db, IO: iceberg.Properties{lakeProperty: l.register()}, Locks: l.Locks, Home: l.tableLocation}
 }
 
 // Reserve refuses a storage or a catalog that a new lake cannot have, and makes the catalog's namespace.

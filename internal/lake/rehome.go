@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,7 @@ func (l *Lake) TakeRoot(ctx context.Context) error {
 	}
 	for _, name := range names {
 		if _, damaged := l.Find(ctx, name); damaged == nil { // whoever reads a damaged table is told
-			err = errors.Join(err, l.Rehome(ctx, name))
+			err = cmp.Or(err, l.Rehome(ctx, name))
 		}
 	}
 	if err != nil {

@@ -25,12 +25,12 @@ const (
 // replay gives the catalog a table's whole history under this lake's root. The data files must be here already.
 // It replaces only a table that is still at the location previous.
 func (l *Lake) replay(ctx context.Context, r *relocation, snapshots []table.Snapshot, previous string) error {
-	base, err := emptyMetadata(time.UnixMilli(1))
+	t := r.from
+	base, err := emptyMetadata(l.tableLocation(t.Name))
 	if err != nil {
 		return err
 	}
-	t := r.from
-	updates, err := t.layoutUpdates(l.tableLocation(t.Name))
+	updates, err := t.layoutUpdates()
 	if err != nil {
 		return err
 	}
@@ -69,9 +69,10 @@ func (l *Lake) replay(ctx context.Context, r *relocation, snapshots []table.Snap
 	return l.catalog.Register(ctx, t.Name, location, previous)
 }
 
-// emptyMetadata is what a table is before its first commit.
-func emptyMetadata(at time.Time) (table.Metadata, error) {
-	metadata, err := table.NewMetadata(iceberg.NewSchema(0), nil, table.UnsortedSortOrder, "", nil)
+// emptyMetadata is what a table is before its first commit. It is from 1970, since the library refuses a snapshot that
+// is older than its table.
+func emptyMetadata(home string) (table.Metadata, error) {
+	metadata, err := table.NewMetadata(iceberg.NewSchema(0), nil, table.UnsortedSortOrder, home, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -80,14 +81,14 @@ func emptyMetadata(at time.Time) (table.Metadata, error) {
 		return nil, err
 	}
 	const field = `"last-updated-ms":%d`
-	return table.ParseMetadataString(strings.Replace(string(content), fmt.Sprintf(field, metadata.LastUpdatedMillis()), fmt.Sprintf(field, at.UnixMilli()), 1))
+	return table.ParseMetadataString(strings.Replace(string(content), fmt.Sprintf(field, metadata.LastUpdatedMillis()), fmt.Sprintf(field, 1), 1))
 }
 
 // layoutUpdates take an empty table to this one, but for its snapshots. A spec or an order can only be added while
 // the current schema has its columns.
-func (t *Table) layoutUpdates(home string) ([]table.Update, error) {
+func (t *Table) layoutUpdates() ([]table.Update, error) {
 	old := t.metadata
-	updates := []table.Update{table.NewAssignUUIDUpdate(old.TableUUID()), table.NewSetLocationUpdate(home), table.NewSetPropertiesUpdate(maps.Clone(t.Properties))}
+	updates := []table.Update{table.NewAssignUUIDUpdate(old.TableUUID()), table.NewSetPropertiesUpdate(maps.Clone(t.Properties))}
 	for _, s := range old.Schemas() {
 		if s.NumFields() > 0 {
 			updates = append(updates, table.NewAddSchemaUpdate(iceberg.NewSchema(s.ID, s.Fields()...)))

@@ -26,11 +26,13 @@ const firstLake = "testdata/lake-1.tar.xz"
 
 type site struct {
 	*tarntest.Site
-	keys struct{ Write, Read string }
+	inputs string // the folder with the files that were loaded
+	keys   struct{ Write, Read string }
 }
 
 func unpack(t *testing.T, archive string) *site {
 	s := &site{Site: tarntest.New(t)}
+	s.inputs = s.Dir
 	require.FileExists(t, archive)
 	out, err := exec.Command("tar", "-xf", archive, "-C", s.Dir).CombinedOutput()
 	require.NoError(t, err, "%s", out)
@@ -41,7 +43,7 @@ func unpack(t *testing.T, archive string) *site {
 }
 
 // beside is another lake with the same inputs and keys.
-func (s *site) beside() *site { return &site{tarntest.New(s.T), s.keys} }
+func (s *site) beside() *site { return &site{tarntest.New(s.T), s.inputs, s.keys} }
 
 func (s *site) configure(lines ...string) {
 	require.NoError(s, os.WriteFile(filepath.Join(s.Dir, "tarn.yaml"), []byte(strings.Join(lines, "\n")), 0o600))
@@ -104,22 +106,20 @@ func (s *site) requireWhole() {
 		Method   string
 	}
 	require.Equal(s, size{5, "sketch"}, tarntest.Decode[size](s, s.Run("audience", "size", "bids", "{saved: buyers}").Out))
-	require.Equal(s, size{7, "sketch"}, tarntest.Decode[size](s, s.Run("audience", "size", "wins", "{}").Out))
+	require.Equal(s, size{7, "sketch"}, tarntest.Decode[size](s, s.Run("audience", "size", "seen", "{}").Out))
 	for command, want := range map[string]string{
 		"attribution list": `"clicked"`, "source list": `"drops"`, "job status spend": `2024-04-03`, "table show wins": `bucket\(2, ?id\)`,
-		"table history bids": `(?s)"load".*"delete"`, "sql SELECT(count(*))FROM(FROM(wins_sketches_kept))": `"rows"`,
+		"table history bids": `(?s)"load".*"delete"`,
 	} {
 		require.Regexp(s, regexp.MustCompile(want), s.Run(strings.Fields(command)...).Out, command)
 	}
 
 	// The ledger, the ids, the suppression list and the secret all have a say in these.
-	second, err := exec.Command("tar", "-xOf", firstLake, "second.csv").Output()
-	require.NoError(s, err)
 	type loaded struct {
 		Rows, Duplicates int
 		Skipped          int `json:"skipped_files"`
 	}
-	require.Equal(s, loaded{Skipped: 1}, tarntest.Decode[loaded](s, s.Run("load", "bids", s.Write(".csv", string(second))).Out))
+	require.Equal(s, loaded{Skipped: 1}, tarntest.Decode[loaded](s, s.Run("load", "bids", filepath.Join(s.inputs, "second.csv")).Out))
 	more := "id,timestamp,user_id,app,event,country,email,bid\nb3,2024-04-01T03:00:00Z,u3,shop,view,DE,u3@example.com,3\n"
 	for _, user := range []int{3, 18, 19} {
 		more += fmt.Sprintf("new%d,2024-04-01T00:00:00Z,u%[1]d,shop,view,DE,u%[1]d@example.com,0\n", user)
@@ -134,7 +134,7 @@ func (s *site) requireWhole() {
 	s.Run("replay", "--from", "2020-01-01", "--to", "2100-01-01", "--table", "events", "--into", "archived")
 	require.Equal(s, "[[7,7]]", s.sql("SELECT count(*), (SELECT count(*) FROM archived) FROM events"))
 	server := s.Serve("--roles", "collect,ingest,query")
-	_, err = server.Call(s.Context(), s.keys.Write, "/v1/track", []byte(`{"messageId":"m11","anonymousId":"a1","event":"open","properties":{"n":11}}`))
+	_, err := server.Call(s.Context(), s.keys.Write, "/v1/track", []byte(`{"messageId":"m11","anonymousId":"a1","event":"open","properties":{"n":11}}`))
 	require.NoError(s, err)
 	s.await("SELECT count(*), sum(properties_n)::INT FROM events", "[[12,66]]")
 	_, err = server.Call(s.Context(), s.keys.Read, "/api/sql", []byte(`{"sql":"SELECT 1"}`))

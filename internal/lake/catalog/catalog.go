@@ -9,6 +9,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"tarn/internal/state"
+	"tarn/internal/storage"
 )
 
 // Catalog is safe for concurrent use, also beside other processes.
@@ -45,6 +46,8 @@ type Lake struct {
 	DB *state.DB
 	// IO leads the library to the lake's files.
 	IO iceberg.Properties
+	// Locks are asked for only when a table changes.
+	Locks func() storage.Locks
 	// Home is the location of a table's folder.
 	Home func(table string) string
 }

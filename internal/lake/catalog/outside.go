@@ -15,6 +15,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"tarn/internal/state"
+	"tarn/internal/storage"
 )
 
 // trust is how long a state counts as current while the database knows no newer one. Only a commit whose process
@@ -190,10 +191,17 @@ func pointerTo(t *table.Table, err error) (Pointer, error) {
 	return Pointer{t.MetadataLocation(), t.Metadata()}, nil
 }
 
+// change sends one request for a table at a time. A catalog should not need that, but SeaweedFS 4.18 can accept two
+// rivals and keep one.
 func (c *outside) change(ctx context.Context, name string, send func(context.Context, client) (Pointer, error)) error {
+	turn, err := storage.Await(ctx, c.lake.Locks(), "locks/catalog/"+name)
+	if err != nil {
+		return err
+	}
+	defer turn.Release()
 	var p Pointer
 	began := time.Now()
-	err := c.call(ctx, func(ctx context.Context, library client) (err error) {
+	err = c.call(ctx, func(ctx context.Context, library client) (err error) {
 		p, err = send(ctx, library)
 		return err
 	})
