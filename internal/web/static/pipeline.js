@@ -4,10 +4,11 @@ import { messageOf, request, succeeded } from "./frame/request.js";
 
 const keptEvents = 200;
 
-/** @type {{list: HTMLElement, source: string}|undefined} */
+/** @typedef {{list: HTMLElement, source: string}} Tail */
+/** @type {Tail|undefined} */
 let tail;
 
-/** @param {NonNullable<typeof tail>} own It goes on for as long as it is the page's tail. */
+/** @param {Tail} own It goes on for as long as it is the page's tail. */
 async function follow(own) {
   const { list, source } = own;
   const url = new URL(source, location.href);
