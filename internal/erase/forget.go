@@ -291,6 +291,10 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 	if f.Lake.DB().Kind == state.PostgreSQL {
 		f.leave("PostgreSQL's own log, backups and unvacuumed pages may hold messages that quoted the id")
 	}
+	folders, foldersErr := f.unreachedFolders(ctx)
+	for _, folder := range folders {
+		f.leave(folder)
+	}
 	r.Users, r.LinkedIDs = len(f.request.Users), len(f.request.Linked)
 	r.SourceFiles = append(r.SourceFiles, slices.Sorted(maps.Keys(f.sources))...)
 	if len(r.SourceFiles) > 0 {
@@ -298,5 +302,5 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 	}
 	r.Unreached = append(append(r.Unreached, slices.Sorted(maps.Keys(f.left))...),
 		"copies outside the lake: exports, backups, saved results, and what tails and webhooks have delivered")
-	return r, errors.Join(err, othersErr)
+	return r, errors.Join(err, othersErr, foldersErr)
 }

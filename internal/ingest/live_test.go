@@ -55,6 +55,29 @@ func TestLiveDropsRetries(t *testing.T) {
 	require.Equal(t, strings.Fields("ios/a web/a web/b web/c web/old web/old"), p.values("events", "app_id || '/' || id"))
 }
 
+func TestANodeThatJoinsIndexesOnlyWhatMayBeRetried(t *testing.T) {
+	p := newPipeline(t)
+	p.age = schema.RetryWindow + time.Hour
+	p.track("web", "old", "older", "oldest")
+	p.ingest()
+	p.age = 0
+	p.track("web", "a")
+	p.ingest()
+	require.NoError(t, os.RemoveAll(p.lake.Path("ids")))
+	p.track("web", "a", "b")
+	require.Equal(t, ingest.Counts{Rows: 1, Duplicates: 1}, p.ingest().Counts)
+	require.NoError(t, p.lake.TidyFolder(t.Context()))
+	runs, err := p.disk.List("ids")
+	require.NoError(t, err)
+	require.Len(t, runs, 1)
+	require.Less(t, runs[0].Size, int64(6*16))
+
+	// A spill that drains late looks further back.
+	p.age = 2 * time.Hour
+	p.track("web", "old")
+	require.Equal(t, ingest.Counts{Duplicates: 1}, p.ingest().Counts)
+}
+
 func TestLiveDropsRetriesByAppInALoadedTable(t *testing.T) {
 	for _, id := range []string{"id", "order_id"} {
 		p := newPipeline(t)

@@ -152,12 +152,8 @@ func (s *IDSet) catchUp(ctx context.Context, eng *engine.Engine, t *Table, since
 		if err != nil {
 			return nil, err
 		}
-		runs, _ := chain(all[s.kind])
-		if s.first = 1; len(runs) > 0 {
-			s.first = runs[len(runs)-1].last + 1
-		}
-		missing := slices.DeleteFunc(slices.Clone(t.Files), func(f *File) bool { return f.indexedBy(s.first - 1) })
-		if len(missing) > 0 {
+		runs, through, missing := t.planSearch(all[s.kind], since)
+		if s.first = through + 1; len(missing) > 0 {
 			if err := s.addMissing(ctx, eng, t, missing); err != nil {
 				return nil, err
 			}
