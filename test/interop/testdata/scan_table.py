@@ -1,6 +1,7 @@
 """Scans an Iceberg table with pyiceberg. Reads a JSON request on stdin and prints a JSON answer."""
 
 import json
+import os
 import sys
 from datetime import date, datetime
 
@@ -19,7 +20,9 @@ def plain(value: object) -> object:
 
 
 request = json.load(sys.stdin)
-table = StaticTable.from_metadata(request["metadata"])
+# Without both, the library would ask AWS itself.
+s3 = {"s3.endpoint": os.environ["AWS_ENDPOINT_URL"], "s3.region": "us-east-1"} if request["metadata"].startswith("s3:") else {}
+table = StaticTable.from_metadata(request["metadata"], s3)
 scan = table.scan(row_filter=request["filter"])
 tasks = list(scan.plan_files())
 answer = {
