@@ -7,11 +7,17 @@ import (
 	"strings"
 
 	"tarn/internal/engine"
+	"tarn/internal/engine/remote"
+	"tarn/internal/engine/trinosql"
 	"tarn/internal/schema"
 )
 
 // Statements is that of engine.Engine.
-func (a *App) Statements(ctx context.Context, text string) (statements []string, rest string, err error) {
+func (a *App) Statements(ctx context.Context, engineName, text string) (statements []string, rest string, err error) {
+	if remote.Is(engineName) {
+		statements, rest = trinosql.Statements(text)
+		return statements, rest, nil
+	}
 	return a.engine.Statements(ctx, text)
 }
 

@@ -67,7 +67,7 @@ type Node struct {
 // Start takes the roles, in a lake that exists, and does their work until Close. worker is the command that runs Work.
 func (a *App) Start(ctx context.Context, roles []Role, settings Settings, worker []string) (_ *Node, err error) {
 	n := &Node{App: a, roles: slices.Compact(slices.Sorted(slices.Values(roles))), settings: settings, started: time.Now()}
-	if err := errors.Join(n.checkStreams(ctx, n.Has(CollectRole)), n.checkOneDisk(ctx), a.lake.CheckCatalog(ctx)); err != nil {
+	if err := errors.Join(n.checkStreams(ctx, n.Has(CollectRole)), n.checkOneDisk(ctx), n.checkEngines(ctx), a.lake.CheckCatalog(ctx)); err != nil {
 		return nil, err
 	}
 	if n.keys, err = state.NewKeyring(ctx, a.lake.DB().Keys); err != nil {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 
+	"tarn/internal/engine/remote"
 	"tarn/internal/query"
 	"tarn/internal/schema"
 )
@@ -37,6 +38,7 @@ func RefusalOf(err error, otherwise Cause) *Refusal {
 	}
 	missing, _ := errors.AsType[*schema.NotFoundError](err)
 	file, _ := errors.AsType[*fs.PathError](err)
+	engine, _ := errors.AsType[*remote.Error](err)
 	cause := otherwise
 	switch {
 	case errors.Is(err, query.ErrForbidden):
@@ -45,7 +47,7 @@ func RefusalOf(err error, otherwise Cause) *Refusal {
 		cause = OverLimit
 	case missing != nil && (missing.Kind == "table" || missing.Kind == "job" || missing.Kind == "rollup"):
 		cause = Unknown
-	case file != nil || errors.Is(err, query.ErrDamaged):
+	case file != nil || engine != nil && !engine.OfQuery || errors.Is(err, query.ErrDamaged):
 		cause = Broken
 	}
 	return &Refusal{cause, err.Error()}

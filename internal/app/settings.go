@@ -89,6 +89,8 @@ func (s *Settings) Validate() error {
 		return errors.New("query.memory must be at least 64MB")
 	case s.Rollups.Validate() != nil:
 		return s.Rollups.Validate()
+	case s.Engines.Validate() != nil:
+		return s.Engines.Validate()
 	case s.Jobs.Cores < 0:
 		return errors.New("jobs.cores must be at least 1")
 	case s.Alerts.URL != "" && !s.Alerts.valid():

@@ -21,6 +21,8 @@ type condition struct {
 	// values are set where it asks for one of some values. A value is as sketches spell it.
 	values []string
 	null   bool
+	// loose is set where the filter also holds for rows that fail the test.
+	loose bool
 }
 
 // binder looks criteria up in a table.
@@ -147,7 +149,7 @@ func (b binder) anyOf(column schema.Column, scalars []Scalar) (condition, error)
 	case len(literals) == 0:
 	case column.Type == schema.JSON:
 		tests = []string{fmt.Sprintf("list_has_any(json_extract_string(%s, '$[*]'), [%s]) OR json_extract_string(%[1]s, '$') IN (%[2]s)", name, list)}
-		filter = lake.Or{lake.IsNull{Column: column, Not: true}}
+		filter, c.loose = lake.Or{lake.IsNull{Column: column, Not: true}}, true
 	default:
 		tests = []string{fmt.Sprintf("%s IN (%s)", name, list)}
 	}

@@ -90,7 +90,7 @@ func (q *question) selectParts(leaves []*leaf, among, column, format string) str
 	selects := make([]string, len(leaves))
 	for i, l := range leaves {
 		selects[i] = fmt.Sprintf("SELECT %s AS who, %s AS part %s", engine.Ident(q.table.Def.Roles.User),
-			fmt.Sprintf(format, engine.Ident(column)), l.from(allRows, among, column))
+			fmt.Sprintf(format, engine.Ident(column)), l.from(q.scanned(), among, column))
 	}
 	return "SELECT DISTINCT * FROM (" + strings.Join(selects, " UNION ALL ") + ")"
 }

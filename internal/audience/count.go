@@ -17,6 +17,8 @@ type counter struct {
 	session *engine.Session
 	prefix  string
 	tables  int
+	// filled names the tables of remote events that the session has.
+	filled []string
 }
 
 // withCounter refuses leaves whose events are gone.
@@ -52,7 +54,8 @@ func (c *counter) members(ctx context.Context, t *tree, among string) (query str
 			c.explain("%s: ids from %d of %d files%s", t.leaf.Criterion, len(t.leaf.files()), len(c.table.Files),
 				map[bool]string{true: ", only of the users found so far"}[among != ""])
 		}
-		return t.leaf.selectUsers(allRows, among), nil
+		c.explainRemote(t.leaf)
+		return t.leaf.selectUsers(c.scanned(), among), nil
 	case len(t.operands) == 1:
 		return c.members(ctx, t.operands[0], among)
 	case t.op == Intersect:
@@ -97,11 +100,21 @@ func (c *counter) store(ctx context.Context, t *tree, among string) (string, err
 	}
 	c.tables++
 	name := engine.Ident(fmt.Sprint("tarn:users:", c.prefix, ":", c.tables))
-	return name, c.session.Exec(ctx, "CREATE TEMP TABLE "+name+" AS "+members)
+	return name, c.create(ctx, name, members)
+}
+
+func (c *counter) create(ctx context.Context, table, query string) error {
+	if err := c.fill(ctx, query); err != nil {
+		return err
+	}
+	return c.session.Exec(ctx, "CREATE OR REPLACE TEMP TABLE "+table+" AS "+query)
 }
 
 // each scans every row of a query into cells, and then calls use.
 func (c *counter) each(ctx context.Context, query string, use func(), cells ...any) error {
+	if err := c.fill(ctx, query); err != nil {
+		return err
+	}
 	return c.session.Query(ctx, query, func(rows *sql.Rows) error {
 		for rows.Next() {
 			if err := rows.Scan(cells...); err != nil {
@@ -117,6 +130,6 @@ func (c *counter) each(ctx context.Context, query string, use func(), cells ...a
 func (q *question) eachText(ctx context.Context, query string, use func([]byte)) error {
 	return q.engine.WithSession(ctx, q.zone.String(), func(s *engine.Session) error {
 		var text sql.RawBytes
-		return (&counter{session: s}).each(ctx, query, func() { use(text) }, &text)
+		return (&counter{question: q, session: s}).each(ctx, query, func() { use(text) }, &text)
 	})
 }

@@ -2,7 +2,6 @@ package audience
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -27,8 +26,8 @@ func (q *question) findDataSpan() (span derive.Span, ok bool) {
 		files = slices.Concat(q.table.Partitions(first, first), q.table.Partitions(last, last))
 	}
 	for _, f := range files {
-		if times := f.Stats(columnOf(q.table, q.table.Def.Roles.Time).ID); times.Low != nil {
-			spans = append(spans, derive.Span{Start: int64(binary.LittleEndian.Uint64(times.Low)), End: int64(binary.LittleEndian.Uint64(times.High)) + 1})
+		if times, ok := timesOf(f, columnOf(q.table, q.table.Def.Roles.Time)); ok {
+			spans = append(spans, times)
 		}
 	}
 	for _, s := range spans {
@@ -81,7 +80,7 @@ func (q *question) worthSampling(l *leaf) bool {
 func (q *question) sampleRows(l *leaf, columns []schema.Column) string {
 	sample, ok := q.sketches.Sample(l.span)
 	if !ok {
-		return allRows(l, columns)
+		return allRows.of(l, columns)
 	}
 	return fmt.Sprintf("SELECT * EXCLUDE (%s) FROM (%s) UNION ALL %s", engine.Ident(derive.HashColumn.Name), sample.Relation(l.filter(), columns),
 		l.table.Relation(only(l.files(), sample.Uncovered), lake.RelationOptions{Columns: columns}))

@@ -35,7 +35,15 @@ func New(l *lake.Lake, eng *engine.Engine) *Evaluator {
 }
 
 // Size answers a request from one state of the table. A fault in the definition is a *DefinitionError.
-func (e *Evaluator) Size(ctx context.Context, request Request) (Result, error) {
+func (e *Evaluator) Size(ctx context.Context, request Request) (result Result, err error) {
+	err = query.Repinning(func() (err error) {
+		result, err = e.trySize(ctx, request)
+		return err
+	})
+	return result, err
+}
+
+func (e *Evaluator) trySize(ctx context.Context, request Request) (Result, error) {
 	defer e.lake.Lease()()
 	q, err := e.prepare(ctx, request, "")
 	if err != nil {
@@ -62,7 +70,8 @@ type question struct {
 	criteria  int
 	started   time.Time
 	// turns bounds the reads that run at once.
-	turns chan struct{}
+	turns  chan struct{}
+	remote *remoteScans // nil if the embedded engine scans
 
 	cache   *memo.Cache[cacheKey] // nil if the request bypasses it
 	setting func() string
@@ -87,7 +96,7 @@ func (e *Evaluator) prepare(ctx context.Context, request Request, savingAs strin
 			return nil, schema.NotFound("period", string(p), periodNames)
 		}
 	}
-	if err := q.open(ctx); err != nil {
+	if err := cmp.Or(q.open(ctx), q.chooseEngine()); err != nil {
 		return nil, err
 	}
 	if !q.NoCache {

@@ -15,6 +15,8 @@ type expression struct {
 	sql        string
 	columns    []string
 	readsClock bool
+	// filter is for a remote scan, and may be nil. It holds at least wherever a where does.
+	filter lake.Filter
 }
 
 // The clauses that an expression may stand in, given the user column.
@@ -28,16 +30,21 @@ func (q *question) compile(ctx context.Context, text *Scalar, clause string) (ex
 	if text == nil {
 		return expression{}, nil
 	}
-	x, _, err := memo.Get(ctx, q.cache, q.key("expression", clause, text.Text), func() (expression, int, error) {
+	x, _, err := memo.Get(ctx, q.cache, q.key("expression", clause, text.Text, fmt.Sprint(q.remote != nil)), func() (expression, int, error) {
 		var checked query.Expression
+		var filter lake.Filter
 		err := q.engine.WithSession(ctx, q.zone.String(), func(s *engine.Session) (err error) {
 			if checked, err = query.CheckExpression(ctx, s, q.table, text.Text); err != nil {
 				return err
 			}
-			return s.Exec(ctx, fmt.Sprintf("SELECT 1 FROM (%s) ", q.table.Relation(nil, lake.RelationOptions{}))+
+			err = s.Exec(ctx, fmt.Sprintf("SELECT 1 FROM (%s) ", q.table.Relation(nil, lake.RelationOptions{}))+
 				fmt.Sprintf(clause, engine.Ident(q.table.Def.Roles.User), checked.SQL))
+			if err == nil && q.remote != nil && clause == whereClause && !checked.ReadsClock {
+				filter, err = query.FilterOf(ctx, s, q.table, checked)
+			}
+			return err
 		})
-		return expression{checked.SQL, checked.Columns, checked.ReadsClock}, entryBytes + len(checked.SQL), err
+		return expression{checked.SQL, checked.Columns, checked.ReadsClock, filter}, entryBytes + len(checked.SQL), err
 	})
 	if err != nil && ctx.Err() == nil {
 		return x, &DefinitionError{Place: text.Place, Err: query.Plain(err)}

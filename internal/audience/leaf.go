@@ -90,13 +90,17 @@ func (l *leaf) files() []*lake.File {
 	return l.table.Prune(either)
 }
 
-// rows gives a SELECT of some columns that holds at least the events that a criterion matches.
-type rows func(l *leaf, columns []schema.Column) string
+// rows is a source of events. One of its fields is set.
+type rows struct {
+	// of gives a SELECT of some columns that holds at least the events that a criterion matches.
+	of     func(l *leaf, columns []schema.Column) string
+	remote *remoteScans
+}
 
 func rowsOf(files func(*leaf) []*lake.File) rows {
-	return func(l *leaf, columns []schema.Column) string {
+	return rows{of: func(l *leaf, columns []schema.Column) string {
 		return l.table.Relation(files(l), lake.RelationOptions{Columns: columns, Joined: true})
-	}
+	}}
 }
 
 var allRows = rowsOf((*leaf).files)
@@ -104,6 +108,10 @@ var allRows = rowsOf((*leaf).files)
 // from is the FROM and WHERE clauses for the matching events, with the named columns besides those that it tests.
 // If among is not empty, it is a table of the only users who matter.
 func (l *leaf) from(source rows, among string, also ...string) string {
+	events := source
+	if source.remote != nil {
+		l, events = source.remote.split(l)
+	}
 	user := engine.Ident(l.table.Def.Roles.User)
 	names, tests := slices.Concat(also, l.where.columns, l.having.columns, []string{l.table.Def.Roles.User}), []string{user + " <> ''"}
 	for _, c := range l.conditions() {
@@ -123,7 +131,7 @@ func (l *leaf) from(source rows, among string, also ...string) string {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		columns = append(columns, columnOf(l.table, name))
 	}
-	return fmt.Sprintf("FROM (%s) WHERE %s", source(l, columns), strings.Join(tests, " AND "))
+	return fmt.Sprintf("FROM (%s) WHERE %s", events.of(l, columns), strings.Join(tests, " AND "))
 }
 
 // selectUsers is a query for the criterion's users, each once.
@@ -177,7 +185,7 @@ func (l *leaf) selectSequence(source rows, among string) string {
 
 // identity is the same for criteria that ask the same, however they were written.
 func (l *leaf) identity() string {
-	return l.selectUsers(func(*leaf, []schema.Column) string { return "" }, "")
+	return l.selectUsers(rows{of: func(*leaf, []schema.Column) string { return "" }}, "")
 }
 
 // readsClock reports whether the same rows may give other users later.

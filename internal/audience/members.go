@@ -34,7 +34,15 @@ func (e *Evaluator) Members(request Request, notes *[]string) query.Request {
 	}
 }
 
-func (e *Evaluator) storeMembers(ctx context.Context, s *engine.Session, request Request, name, table string) (*question, error) {
+func (e *Evaluator) storeMembers(ctx context.Context, s *engine.Session, request Request, name, table string) (q *question, err error) {
+	err = query.Repinning(func() (err error) {
+		q, err = e.tryMembers(ctx, s, request, name, table)
+		return err
+	})
+	return q, err
+}
+
+func (e *Evaluator) tryMembers(ctx context.Context, s *engine.Session, request Request, name, table string) (*question, error) {
 	q, err := e.prepare(ctx, request, "")
 	if err != nil {
 		return nil, err
@@ -43,11 +51,12 @@ func (e *Evaluator) storeMembers(ctx context.Context, s *engine.Session, request
 		return nil, err
 	}
 	return q, query.Plain(s.InZone(ctx, q.zone, func() error {
-		members, err := (&counter{question: q, session: s, prefix: name}).members(ctx, q.root, "")
+		c := &counter{question: q, session: s, prefix: name}
+		members, err := c.members(ctx, q.root, "")
 		if err != nil {
 			return err
 		}
-		if err := s.Exec(ctx, "CREATE TEMP TABLE "+table+" AS "+members); err != nil {
+		if err := c.create(ctx, table, members); err != nil {
 			return err
 		}
 		return e.dropSuppressed(ctx, s, q, table)

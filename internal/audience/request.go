@@ -32,6 +32,8 @@ type Options struct {
 	Timezone string
 	// NoCache neither reads nor keeps earlier results.
 	NoCache bool
+	// Engine names the engine that scans. Empty means that of the settings.
+	Engine string
 
 	// Nodes asks for the size of every node, and Explain for the steps taken.
 	Nodes, Explain bool

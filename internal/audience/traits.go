@@ -39,7 +39,7 @@ func (g *grower) growTrait(attr Attr) (t trait, err error) {
 	t.sent.attrs = []condition{{column: column, sql: engine.Ident(column.Name) + " IS NOT NULL", filter: lake.IsNull{Column: column, Not: true}}}
 	if def.Index("type") >= 0 {
 		// The traits of a group call are the group's.
-		t.sent.attrs = append(t.sent.attrs, condition{column: columnOf(g.table, "type"), sql: "type::VARCHAR IS DISTINCT FROM 'group'", filter: lake.And{}})
+		t.sent.attrs = append(t.sent.attrs, condition{column: columnOf(g.table, "type"), sql: "type::VARCHAR IS DISTINCT FROM 'group'", filter: lake.And{}, loose: true})
 	}
 	t.test, err = g.anyOf(column, attr.Values)
 	return t, err

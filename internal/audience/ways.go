@@ -153,7 +153,7 @@ func (q *question) read(ctx context.Context, l *leaf, way Method) (found finding
 		return found, ctx.Err()
 	}
 	found = finding{Sketch: sketch.Of(nil), method: way, parts: 1}
-	source := allRows
+	source := q.scanned()
 	switch way {
 	case BySketch:
 		plan, files := q.stored(l)
@@ -165,7 +165,7 @@ func (q *question) read(ctx context.Context, l *leaf, way Method) (found finding
 		}
 		found.method, source = ByScan, rowsOf(func(*leaf) []*lake.File { return files })
 	case BySample:
-		found.Theta, source = derive.SampleTheta, q.sampleRows
+		found.Theta, source = derive.SampleTheta, rows{of: q.sampleRows}
 	}
 	if way != BySketch && len(l.files()) == 0 {
 		found.Theta = sketch.MaxTheta

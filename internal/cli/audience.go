@@ -40,6 +40,10 @@ func (c *audienceArguments) request(options audience.Options) (audience.Request,
 	return audience.Request{Table: c.Table, Definition: definition, Options: options}, err
 }
 
+type engineFlag struct {
+	Engine string `enum:"duckdb,trino,athena," default:"" placeholder:"NAME" help:"The engine for scans: duckdb, trino or athena. The default is engines.audiences in tarn.yaml, or duckdb."`
+}
+
 type asOfFlag struct {
 	AsOf string `placeholder:"DAY" help:"The day on which last ends. The default is today."`
 }
@@ -47,6 +51,7 @@ type asOfFlag struct {
 // sizeFlags say how to find a size.
 type sizeFlags struct {
 	asOfFlag
+	engineFlag
 	Exact    bool          `help:"Count the ids themselves."`
 	MaxError float64       `default:"0.05" help:"Take a dearer way if the bounds are wider than this share of the estimate."`
 	Budget   time.Duration `placeholder:"TIME" help:"After this time, such as 500ms, answer with the bounds so far."`
@@ -66,6 +71,7 @@ func (f *sizeFlags) Validate() error {
 func (f *sizeFlags) options(g *globals) audience.Options {
 	return audience.Options{
 		Exact: f.Exact || f.MaxError == 0, MaxError: f.MaxError, Budget: f.Budget, AsOf: f.AsOf, Timezone: g.Timezone, NoCache: f.NoCache,
+		Engine: f.Engine,
 	}
 }
 

@@ -12,11 +12,12 @@ import (
 type audienceMembersCommand struct {
 	audienceArguments
 	asOfFlag
+	engineFlag
 	Output string `placeholder:"FILE" help:"Write the ids to a .csv, .jsonl or .parquet file. The default is CSV on stdout."`
 }
 
 func (c *audienceMembersCommand) Run(ctx context.Context, g *globals) error {
-	request, err := c.request(audience.Options{AsOf: c.AsOf, Timezone: g.Timezone})
+	request, err := c.request(audience.Options{AsOf: c.AsOf, Timezone: g.Timezone, Engine: c.Engine})
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,8 @@ import (
 func readServices(path string) (lake.Services, error) {
 	var settings app.Settings
 	err := readConfig(path, func(n *yaml.Node, target reflect.Value) error {
-		wanted := slices.Contains([]any{&settings.Database, &settings.Catalog, &settings.Storage, &settings.Cache.Size}, target.Addr().Interface())
+		engines := &settings.Engines
+		wanted := slices.Contains([]any{&settings.Database, &settings.Catalog, &settings.Storage, &settings.Cache.Size, &engines.Trino, &engines.Athena, &engines.Audiences}, target.Addr().Interface())
 		for i := range settings.Streams {
 			wanted = wanted || target.Addr().Interface() == &settings.Streams[i]
 		}

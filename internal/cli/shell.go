@@ -74,7 +74,7 @@ func (c *sqlCommand) runShell(ctx context.Context, g *globals, a *app.App) error
 
 // take runs the whole statements of text, and returns what is left of it.
 func (s *shell) take(ctx context.Context, text string) string {
-	statements, rest, err := s.app.Statements(ctx, text)
+	statements, rest, err := s.app.Statements(ctx, s.Engine, text)
 	if err != nil {
 		notef("error: %v", err)
 	}

@@ -16,13 +16,13 @@ import (
 )
 
 type sqlCommand struct {
-	Query     *string `arg:"" optional:"" help:"One SELECT, in DuckDB's dialect. Without one, queries are read from the terminal or from stdin."`
+	Query     *string `arg:"" optional:"" help:"One SELECT, in the engine's dialect. Without one, queries are read from the terminal or from stdin."`
 	Explain   bool    `help:"Also say which files and rollups were read, and why."`
 	Output    string  `placeholder:"FILE" help:"Write the result to a .csv, .jsonl or .parquet file."`
 	Raw       bool    `help:"In a .csv file, leave text as it is, even where a spreadsheet would run it as a formula."`
 	NoCache   bool    `help:"Reuse no earlier result."`
 	NoRollups bool    `help:"Read no summary table."`
-	Engine    string  `enum:"duckdb" default:"duckdb" help:"The engine that runs the query."`
+	Engine    string  `enum:"duckdb,trino,athena" default:"duckdb" help:"The engine that runs the query: duckdb, or trino or athena as tarn.yaml sets them up."`
 }
 
 func (sqlCommand) Help() string {
@@ -54,7 +54,7 @@ func (c *sqlCommand) runScript(ctx context.Context, g *globals, a *app.App) erro
 	if err != nil {
 		return err
 	}
-	statements, rest, err := a.Statements(ctx, string(read))
+	statements, rest, err := a.Statements(ctx, c.Engine, string(read))
 	if rest != "" || len(statements) == 0 {
 		statements = append(statements, rest)
 	}
@@ -68,7 +68,7 @@ func (c *sqlCommand) runScript(ctx context.Context, g *globals, a *app.App) erro
 }
 
 func (c *sqlCommand) print(ctx context.Context, g *globals, a *app.App, text string) error {
-	request := query.Request{SQL: text, Timezone: g.Timezone, Explain: c.Explain, NoCache: c.NoCache, NoRollups: c.NoRollups}
+	request := query.Request{SQL: text, Engine: c.Engine, Timezone: g.Timezone, Explain: c.Explain, NoCache: c.NoCache, NoRollups: c.NoRollups}
 	if c.Output == "" {
 		sink, err := output.New(g.Format, os.Stdout, os.Stderr)
 		if err != nil {

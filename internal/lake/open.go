@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 
+	engines "tarn/internal/engine/remote"
 	"tarn/internal/lake/catalog"
 	"tarn/internal/state"
 	"tarn/internal/storage"
@@ -32,6 +33,8 @@ type Services struct {
 	Catalog string `yaml:"catalog"`
 	// Streams are the URLs of Kafka topics and Kinesis streams, the preferred one first. They may hold passwords.
 	Streams []string `yaml:"streams"`
+	// Engines read the tables from other machines.
+	Engines engines.Settings `yaml:"engines"`
 }
 
 // An Option changes how a lake is opened.

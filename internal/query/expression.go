@@ -74,7 +74,24 @@ func (e Expression) Type(ctx context.Context, s *engine.Session, t *lake.Table) 
 }
 
 // FilesWhere lists the files of a table that may hold rows which meet a condition.
-func FilesWhere(ctx context.Context, s *engine.Session, t *lake.Table, condition Expression) (_ []*lake.File, err error) {
+func FilesWhere(ctx context.Context, s *engine.Session, t *lake.Table, condition Expression) ([]*lake.File, error) {
+	r, err := readWhere(ctx, s, t, condition)
+	if err != nil {
+		return nil, err
+	}
+	return r.files, nil
+}
+
+// FilterOf holds at least wherever a condition does. It is nil if it would rule nothing out.
+func FilterOf(ctx context.Context, s *engine.Session, t *lake.Table, condition Expression) (lake.Filter, error) {
+	r, err := readWhere(ctx, s, t, condition)
+	if err != nil {
+		return nil, err
+	}
+	return r.filter, nil
+}
+
+func readWhere(ctx context.Context, s *engine.Session, t *lake.Table, condition Expression) (_ *read, err error) {
 	p := &plan{text: fmt.Sprintf("SELECT 1 FROM %s WHERE %s", engine.Ident(t.Name), condition.SQL)}
 	if p.parsed, err = parse(ctx, s, p.text); err != nil {
 		return nil, err
@@ -84,7 +101,7 @@ func FilesWhere(ctx context.Context, s *engine.Session, t *lake.Table, condition
 	if err := p.prune(ctx, s); err != nil {
 		return nil, err
 	}
-	return r.files, s.Rollback(ctx)
+	return r, s.Rollback(ctx)
 }
 
 // checker gathers what an expression reads.

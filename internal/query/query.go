@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"tarn/internal/engine"
+	"tarn/internal/engine/remote"
 	"tarn/internal/lake"
 	"tarn/internal/rollup"
 )
@@ -17,6 +18,8 @@ import (
 // Request is one query.
 type Request struct {
 	SQL string
+	// Engine names the engine in whose dialect it is. Empty means the embedded one.
+	Engine string
 	// Timezone is the zone of calendar days and of the result's timestamps. Empty means UTC.
 	Timezone string
 	// Explain asks how the answer was made, as well as for the answer.
@@ -48,6 +51,8 @@ type Summary struct {
 	Stats Stats `json:"stats"`
 	// Explain is nil unless the request asked for it.
 	Explain []TableRead `json:"explain,omitzero"`
+	// Plan is what Trino or Athena gives for an explanation.
+	Plan string `json:"plan,omitempty"`
 	// Notes warn of what the answer may lack.
 	Notes []string `json:"notes,omitempty"`
 	// Needs are the parts of the query that a rollup could answer. A reused result has none.
@@ -61,6 +66,9 @@ type Stats struct {
 	Rollup     *string `json:"rollup"`
 	Cached     bool    `json:"cached"`
 	ElapsedMS  float64 `json:"elapsed_ms"`
+	// Engine and BytesRead are set by Trino and Athena, which count no files.
+	Engine    string `json:"engine,omitempty"`
+	BytesRead int64  `json:"bytes_read,omitempty"`
 	// LinksAppliedUntil is zero unless the query reads tracking events; see identity.AppliedUntil.
 	LinksAppliedUntil time.Time `json:"links_applied_until,omitzero"`
 }
@@ -78,6 +86,9 @@ type TableRead struct {
 
 // Run answers a query. If it fails, sink may have taken some rows of a large result.
 func Run(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, sink Sink) error {
+	if remote.Is(request.Engine) {
+		return streamRemote(ctx, l, request, sink)
+	}
 	var results *shelf
 	if request.history != nil && !request.NoCache && !request.NoRollups {
 		if results = openShelf(l); results != nil {

@@ -40,6 +40,8 @@ type Job struct {
 // Task is what a job does: SQL, Export or Command.
 type Task struct {
 	SQL string `json:"sql,omitempty"`
+	// Engine is trino or athena if the SQL is theirs.
+	Engine string `json:"engine,omitempty"`
 	// Into is the table for the result, and Time the result's own time column.
 	Into string `json:"into,omitempty"`
 	Time string `json:"time,omitempty"`
@@ -101,7 +103,7 @@ func (d *Definitions) readJob(key, body *yaml.Node) error {
 	}
 	for key, value := range map[string]*string{
 		"interval": &e.Interval, "schedule": &e.Schedule, "timezone": &e.Timezone, "from": &e.From, "lookback": &e.Lookback, "delay": &e.Delay,
-		"sql": &e.SQL, "into": &e.Into, "time": &e.Time, "export": &e.Export, "to": &e.To, "layout": &e.Layout, "dir": &e.Dir,
+		"sql": &e.SQL, "engine": &e.Engine, "into": &e.Into, "time": &e.Time, "export": &e.Export, "to": &e.To, "layout": &e.Layout, "dir": &e.Dir,
 		"memory": &e.Memory, "backoff": &e.Backoff, "timeout": &e.Timeout, "late": &e.Late,
 	} {
 		readers[key] = func(n *yaml.Node) (err error) {
@@ -130,7 +132,7 @@ func (e *JobEntry) checkKeys() (err error) {
 		}
 	}
 	for _, rule := range [][]string{
-		{"into", "sql"}, {"time", "into"}, {"to", "sql", "export"}, {"export", "to"}, {"sql", "into", "to"},
+		{"into", "sql"}, {"engine", "sql"}, {"time", "into"}, {"to", "sql", "export"}, {"export", "to"}, {"sql", "into", "to"},
 		{"layout", "export"}, {"by", "export"}, {"env", "command"}, {"dir", "command"},
 	} {
 		if has(rule[0]) && !slices.ContainsFunc(rule[1:], has) {

@@ -27,6 +27,7 @@ type AudienceOnDay struct {
 	AudienceOfTable
 	AsOf     string `json:"as_of,omitempty" doc:"The day on which last ends. The default is today."`
 	Timezone string `json:"timezone,omitempty" doc:"The zone of the days. The default is the table's."`
+	Engine   string `json:"engine,omitempty" enum:"duckdb,trino,athena" doc:"The engine for scans. The default is that of the server's settings."`
 }
 
 type audienceRequest struct {
@@ -104,7 +105,7 @@ func askAudience[I any](s *Server, api huma.API, op huma.Operation, question fun
 }
 
 func (r AudienceOnDay) question(action app.AudienceAction) app.AudienceQuestion {
-	return app.AudienceQuestion{Action: action, Table: r.Table, Definition: r.Audience, Options: audience.Options{AsOf: r.AsOf, Timezone: r.Timezone}}
+	return app.AudienceQuestion{Action: action, Table: r.Table, Definition: r.Audience, Options: audience.Options{AsOf: r.AsOf, Timezone: r.Timezone, Engine: r.Engine}}
 }
 
 func (r audienceRequest) question() app.AudienceQuestion {

@@ -10,7 +10,8 @@ import (
 )
 
 type sqlRequest struct {
-	SQL       string        `json:"sql" doc:"One SELECT, in DuckDB's dialect."`
+	SQL       string        `json:"sql" doc:"One SELECT, in the engine's dialect."`
+	Engine    string        `json:"engine,omitempty" enum:"duckdb,trino,athena" doc:"The default is duckdb."`
 	Timezone  string        `json:"timezone,omitempty" doc:"The zone of calendar days and of the result. The default is UTC."`
 	Explain   bool          `json:"explain,omitempty" doc:"Also say how the answer was made."`
 	NoCache   bool          `json:"no_cache,omitempty" doc:"Reuse no earlier result."`
@@ -30,7 +31,7 @@ var contentTypes = map[output.Format]string{output.JSON: jsonType, output.CSV: c
 
 func (s *Server) sql(ctx context.Context, in *body[sqlRequest]) (*encoded, error) {
 	b := in.Body
-	request := query.Request{SQL: b.SQL, Timezone: b.Timezone, Explain: b.Explain, NoCache: b.NoCache, NoRollups: b.NoRollups}
+	request := query.Request{SQL: b.SQL, Engine: b.Engine, Timezone: b.Timezone, Explain: b.Explain, NoCache: b.NoCache, NoRollups: b.NoRollups}
 	encoding := app.Encoding{Format: cmp.Or(b.Format, output.JSON), Raw: b.Raw}
 	exchangeOf(ctx).guards = encoding.Guards()
 	reply, err := s.node.Workers.SQL(ctx, scopeOf(ctx), request, encoding)

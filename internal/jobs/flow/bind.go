@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tarn/internal/engine"
+	"tarn/internal/engine/remote"
 	"tarn/internal/lake"
 	"tarn/internal/query"
 	"tarn/internal/schema"
@@ -26,6 +27,9 @@ func sqlFault(err error) error {
 func (d *Definer) readSQL(ctx context.Context, j *job) error {
 	if j.Definition.SQL == "" {
 		return nil
+	}
+	if remote.Is(j.Definition.Engine) {
+		return d.readRemoteSQL(j)
 	}
 	request, err := j.request(ctx, d.Env, d.Engine, j.calendar.Before(d.Now()))
 	if err == nil {
@@ -56,6 +60,9 @@ func (d *Definer) bind(ctx context.Context, j *job) error {
 			return err
 		case t == nil && !filled:
 			d.note(j, "its SQL cannot be checked until %s has rows", name)
+			return nil
+		case remote.Is(j.Definition.Engine) && (standsIn || t != nil && !filled):
+			d.note(j, "its SQL cannot be checked until %s has rows as this file defines them", name)
 			return nil
 		case !filled:
 			unfilled = append(unfilled, name)

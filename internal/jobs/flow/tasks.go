@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"tarn/internal/engine"
+	"tarn/internal/engine/remote"
 	"tarn/internal/export"
 	"tarn/internal/jobs/calendar"
 	"tarn/internal/jobs/command"
@@ -49,6 +50,9 @@ func (j *job) columnsOf(table string) []string {
 
 // request is the job's SQL for an interval. The places of its parameters are found once.
 func (j *job) request(ctx context.Context, env Env, eng *engine.Engine, i calendar.Interval) (query.Request, error) {
+	if remote.Is(j.Definition.Engine) {
+		return j.remoteRequest(i)
+	}
 	const start, end = "\x00start", "\x00end" // no query has a NUL
 	if j.template.Load() == nil {
 		err := eng.WithSession(ctx, "", func(s *engine.Session) error {

@@ -75,6 +75,9 @@ func Explanation(summary query.Summary) string {
 	if summary.Explain == nil {
 		return ""
 	}
+	if stats := summary.Stats; stats.Engine != "" {
+		return fmt.Sprintf("%s\n%s read %s in %.1f ms\n", HarmlessLines(summary.Plan), stats.Engine, schema.Size(stats.BytesRead), stats.ElapsedMS)
+	}
 	var text strings.Builder
 	for _, read := range summary.Explain {
 		reason := "no filter rules any out"
