@@ -120,7 +120,7 @@ func (n *Node) FrequentValues(ctx context.Context, scope query.Scope, table, nam
 		all, err = list(fmt.Sprintf("contains(lower(v), %s)", engine.Literal(containing)))
 	}
 	all = slices.DeleteFunc(slices.Clone(all), func(f Frequent) bool { return !strings.Contains(strings.ToLower(f.Value), containing) })
-	// Enter takes the first, which must be what was typed if that exists.
+	// What was typed comes first, so that the limit never hides it.
 	if i := slices.IndexFunc(all, func(f Frequent) bool { return strings.EqualFold(f.Value, containing) }); i > 0 {
 		all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
 	}

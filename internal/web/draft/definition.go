@@ -235,7 +235,7 @@ func (f *fields) addFilters(filters []*Filter) {
 	f.addText("having", conjunction(having))
 }
 
-const numberPattern = `-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`
+const numberPattern = `-?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?`
 
 var number = regexp.MustCompile(`^` + numberPattern + `$`)
 

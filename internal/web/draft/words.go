@@ -46,6 +46,8 @@ func (b *Block) Words() string {
 		return ""
 	case b.Kind == Saved:
 		return "are in " + b.Name
+	case b.Kind == Event && len(b.Events) == 0 && b.Period() == "ever" && len(b.Filters) == 1 && b.Has(Trait) && b.Filters[0].Finished():
+		return "have " + Plain(b.Filters[0].Column) + " set to " + either(b.Filters[0].Values)
 	case b.Kind != Group:
 		return "did " + b.deed()
 	}
