@@ -32,6 +32,7 @@ var suites = []suite{
 	{"auctions", auctionsSuite},
 	{"audience", audienceSuite},
 	{"audience-large", largeAudienceSuite},
+	{"page-audience", pageAudienceSuite},
 	{"apps", appsSuite},
 	{"accuracy", accuracySuite},
 	{"sql", sqlSuite},

@@ -34,6 +34,8 @@ type AudienceQuestion struct {
 	Definition   []byte
 	Options      audience.Options
 	Verification Verification
+	// Guard keeps the ids of members from being formulas in a spreadsheet.
+	Guard bool
 }
 
 // Audience is like SQL, for a question about audiences. Members come as CSV.
@@ -72,6 +74,9 @@ func (a *App) answerAudience(ctx context.Context, scope *query.Scope, q *Audienc
 		result, err = a.AudienceSize(ctx, request)
 	case ListMembers:
 		sink, err := output.New(output.CSV, out, io.Discard)
+		if q.Guard {
+			sink = &output.FormulaGuard{Sink: sink}
+		}
 		if err == nil {
 			_, err = a.AudienceMembers(ctx, request, sink)
 		}

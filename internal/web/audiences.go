@@ -85,7 +85,9 @@ func exportMembers(v *visit) error {
 	if err != nil {
 		return err
 	}
-	reply, err := v.Node.Workers.Audience(v.Context(), v.Scope, b.question(app.ListMembers))
+	q := b.question(app.ListMembers)
+	q.Guard = v.FormValue("raw") == ""
+	reply, err := v.Node.Workers.Audience(v.Context(), v.Scope, q)
 	if err != nil {
 		return err
 	}

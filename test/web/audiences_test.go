@@ -60,6 +60,8 @@ func (b *tab) blockSize(id, want int) {
 // choose opens a menu of the builder, and presses one of its buttons.
 func (b *tab) choose(menu, button string) {
 	b.t.Helper()
+	b.until("true")
+	b.press(kb.Escape) // suggestions may lie over it
 	b.click("#" + menu + " > summary")
 	b.click(`button[value="` + button + `"]`)
 }
@@ -122,6 +124,7 @@ func buildAnAudience(t *testing.T, s *site) {
 	tab.waitFor(`[name="1.match"][value=all]:checked`)
 
 	tab.choose("exclude-1", "exclude:1:event")
+	tab.waitFor("#suggestions")
 	tab.choose("filters-5", "filter:5:attr")
 	tab.fill(`[name="6.column"]`, "country")
 	tab.enter("6.add", "NO")
@@ -230,6 +233,7 @@ func keepMarkupAsText(t *testing.T, s *site) {
 	assert.Equal(t, markup, tab.text(".aud-values .chip .truncate"))
 	assert.Equal(t, markup, tab.text(".aud-breakdown .name"))
 	assert.Equal(t, "user_id\n'=1+1\n", tab.download("#export"))
+	assert.Equal(t, "user_id\n=1+1\n", tab.download("#export-raw"))
 	tab.shot("audience-markup")
 
 	quoted := quote(markup)
