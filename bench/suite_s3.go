@@ -49,8 +49,9 @@ func (s *s3Server) columns() ([]figure, error) {
 		columns = "'publisher', 'exchange', 'timestamp'"
 	)
 	o := sample.Options{Rows: s.scaled(s3AuctionRows), Days: 4}
-	local, err := s.lakeOf(dataset{kind: "auctions", options: o, loadFlags: []string{"--user", "none"}})
-	if err != nil {
+	local := &table{bench: s.bench, name: "auctions", lake: filepath.Join(s.scratch, "on-disk")}
+	defer os.RemoveAll(local.lake)
+	if err := local.stream("auctions", o, "--user", "none"); err != nil {
 		return nil, err
 	}
 	want, err := local.sql(query)

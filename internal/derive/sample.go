@@ -118,5 +118,5 @@ func (p Sample) Relation(filter lake.Filter, columns []schema.Column) string {
 		columns = p.columns
 	}
 	files := slices.DeleteFunc(slices.Clone(p.table.Prune(filter)), func(f *lake.File) bool { return !p.months[f.Partition] })
-	return p.table.Relation(files, lake.RelationOptions{Columns: append(slices.Clip(columns), HashColumn)})
+	return p.table.Relation(files, lake.RelationOptions{Columns: append(slices.Clip(columns), HashColumn), Within: filter})
 }

@@ -84,7 +84,7 @@ func writeSample(ctx context.Context, l *lake.Lake, eng *engine.Engine, source *
 	userAt := source.Def.Index(source.Def.Roles.User)
 	user := engine.Ident(source.Def.Roles.User)
 	var chosen []string
-	query := fmt.Sprintf("SELECT DISTINCT %s FROM (%s) WHERE %[1]s <> ''", user, source.Relation(files, lake.RelationOptions{}))
+	query := fmt.Sprintf("SELECT DISTINCT %s FROM (%s) WHERE %[1]s <> ''", user, source.Relation(files, lake.RelationOptions{Columns: source.ColumnsIn(user)}))
 	err := eng.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
 		var id sql.RawBytes
 		for rows.Next() {

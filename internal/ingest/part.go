@@ -115,6 +115,9 @@ func (p part) run(ctx context.Context, l *lake.Lake, eng *engine.Engine) (_ *par
 	}
 	defer rows.sketches.Close()
 	rejects, err := j.writeRejects(ctx, fresh)
+	if err == nil {
+		err = l.AwaitUploads(slices.Concat(rows.files, rejects)...)
+	}
 	if err != nil {
 		rows.discard(l)
 		return nil, err

@@ -9,8 +9,9 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"path/filepath"
+	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"tarn/internal/engine"
@@ -62,8 +63,10 @@ func (l *Lake) pair(ctx context.Context) error {
 		return fmt.Errorf("its tables are in %s: set storage to that in tarn.yaml", stored.URL)
 	case last.LakeID != "" && last.LakeID != stored.LakeID:
 		return fmt.Errorf("the folder belongs to another lake, in %s: choose another --lake", last.URL)
-	case l.isCopy(stored):
-		return fmt.Errorf("it is a copy of %s, and storage %s can have only one database: use that folder, or remove it", stored.Folder, stored.URL)
+	case stored.Claimed && stored.File != l.databaseFile():
+		if stored, err = l.takeOver(ctx, stored, last); err != nil {
+			return err
+		}
 	}
 	l.remote.lakeID = stored.LakeID
 	now := pairing{stored.URL, l.remote.bucket.Endpoint(), stored.LakeID}
@@ -98,27 +101,36 @@ func (l *Lake) meetStorage(ctx context.Context, stored state.Storage, metBefore 
 	} else if err != nil {
 		return err
 	}
-	if !stored.Claimed || stored.Folder != l.databaseFolder() {
-		return l.db.ConfirmStorage(ctx, l.databaseFolder())
+	if !stored.Claimed {
+		return l.db.ConfirmStorage(ctx, l.databaseFile())
 	}
 	return nil
 }
 
-func (l *Lake) databaseFolder() string {
-	if l.services.Database != "" {
+// databaseFile is the inode of a database in SQLite, which a renamed folder keeps and a copy does not.
+func (l *Lake) databaseFile() string {
+	info, err := os.Stat(l.Path(databaseName))
+	if err != nil || l.services.Database != "" {
 		return ""
 	}
-	return l.Path("")
+	return strconv.FormatUint(info.Sys().(*syscall.Stat_t).Ino, 10)
 }
 
-// isCopy reports whether the database that this one was copied from still exists. A folder may be moved.
-func (l *Lake) isCopy(stored state.Storage) bool {
-	if stored.Folder == "" || l.databaseFolder() == "" {
-		return false
+// takeOver lets a copy of the database have the storage, once somebody has removed the original's claim. The lake gets
+// a new id, which shuts the original out.
+func (l *Lake) takeOver(ctx context.Context, stored state.Storage, last pairing) (state.Storage, error) {
+	id, err := l.claimant(ctx, firstContact)
+	if err != nil {
+		return stored, err
+	} else if id != "" || last.URL != "" && last.Endpoint != l.remote.bucket.Endpoint() {
+		return stored, fmt.Errorf("its database is a copy, and storage %s can have only one: if the original is out of use, and this has all its commits, remove %s",
+			stored.URL, l.Where(ClaimName))
 	}
-	original, err := os.Stat(filepath.Join(stored.Folder, databaseName))
-	own, _ := os.Stat(l.Path(databaseName))
-	return err == nil && !os.SameFile(original, own)
+	stored = state.Storage{URL: stored.URL, LakeID: uniqueName()}
+	if err := storage.Withdraw(l.disk, pairingMark); err != nil {
+		return stored, err
+	}
+	return stored, l.db.SetStorage(ctx, stored.URL, stored.LakeID)
 }
 
 // claimant is the id of the lake that the storage belongs to, if any.
@@ -206,5 +218,5 @@ func (l *Lake) adoptStorage(ctx context.Context, db *state.DB) error {
 	if l.remote == nil {
 		return nil
 	}
-	return db.SetStorage(ctx, l.Root(), cmp.Or(l.inheritedID(), uniqueName()), l.databaseFolder())
+	return db.SetStorage(ctx, l.Root(), cmp.Or(l.inheritedID(), uniqueName()))
 }

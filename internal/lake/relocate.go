@@ -123,6 +123,9 @@ func (r *relocation) file(f *File, live bool) (*File, error) {
 			}
 			return (&Table{Name: r.from.Name, lake: r.to}).writeDeletes(&File{Name: f.target, tuple: f.tuple}, positions, f.Origin())
 		})
+		if err == nil {
+			err = r.to.AwaitUploads(written)
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -107,10 +107,20 @@ func (l *Lake) SideBySide(onDisk int) int {
 	return onDisk
 }
 
+// AwaitUploads returns once new files are in the storage. A commit does that itself; this is for files that go another way.
+func (l *Lake) AwaitUploads(files ...*File) (err error) {
+	for i := 0; l.remote != nil && i < len(files) && err == nil; i++ {
+		err = l.remote.cache.Await(files[i].Name)
+	}
+	return err
+}
+
 // exists asks the storage itself, and never the cache.
 func (l *Lake) exists(ctx context.Context, name string) (err error) {
 	if l.remote != nil {
-		_, err = l.remote.bucket.Size(ctx, name)
+		if err = l.remote.cache.Await(name); err == nil {
+			_, err = l.remote.bucket.Size(ctx, name)
+		}
 		return err
 	}
 	r, err := l.store.Open(name)

@@ -34,7 +34,11 @@ func (l *Lake) newFile(table string, def *schema.Table, t tuple, origin Origin) 
 		base = grain.Label(t.partition(grain)) + labelEnd + base
 	}
 	name := fileName(table, dataDir, base)
-	file, err := l.store.Create(name)
+	create := l.store.Create
+	if l.remote != nil {
+		create = l.remote.cache.CreateAhead
+	}
+	file, err := create(name)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +51,7 @@ func (l *Lake) newFile(table string, def *schema.Table, t tuple, origin Origin) 
 	}, nil
 }
 
-// Close finishes the file and makes it durable. If that fails, the file is removed.
+// Close finishes the file and makes it durable, or for S3 leaves that for its commit to await. If that fails, the file is removed.
 func (w *FileWriter) Close() (*File, error) {
 	summary, err := w.Writer.Close()
 	if err = errors.Join(err, w.out.Close()); err != nil {

@@ -12,14 +12,14 @@ type Storage struct {
 	URL, LakeID string
 	// Claimed is set once the storage is known to name the lake.
 	Claimed bool
-	// Folder is that of a database in SQLite, which tells the database from a copy of it.
-	Folder string
+	// File identifies the file of a database in SQLite, which tells the database from a copy of it.
+	File string
 }
 
 // Storage reads the lake's.
 func (db *DB) Storage(ctx context.Context) (s Storage, err error) {
-	err = db.QueryRowContext(ctx, `SELECT url, lake_id, claimed = 1, folder FROM tarn_storage`).
-		Scan(&s.URL, &s.LakeID, &s.Claimed, &s.Folder)
+	err = db.QueryRowContext(ctx, `SELECT url, lake_id, claimed = 1, database_file FROM tarn_storage`).
+		Scan(&s.URL, &s.LakeID, &s.Claimed, &s.File)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil
 	}
@@ -27,7 +27,7 @@ func (db *DB) Storage(ctx context.Context) (s Storage, err error) {
 }
 
 // SetStorage gives a lake a storage that is still to be claimed. A database in PostgreSQL then belongs to that URL.
-func (db *DB) SetStorage(ctx context.Context, url, lakeID, folder string) error {
+func (db *DB) SetStorage(ctx context.Context, url, lakeID string) error {
 	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func (db *DB) SetStorage(ctx context.Context, url, lakeID, folder string) error 
 	defer func() { _ = tx.Rollback() }()
 	_, err = tx.ExecContext(ctx, `DELETE FROM tarn_storage`)
 	if err == nil {
-		_, err = tx.ExecContext(ctx, `INSERT INTO tarn_storage VALUES (?, ?, 0, ?)`, url, lakeID, folder)
+		_, err = tx.ExecContext(ctx, `INSERT INTO tarn_storage VALUES (?, ?, 0, '')`, url, lakeID)
 	}
 	if err == nil && db.Kind == PostgreSQL {
 		_, err = tx.ExecContext(ctx, `UPDATE tarn_root SET root = ?`, url)
@@ -46,9 +46,9 @@ func (db *DB) SetStorage(ctx context.Context, url, lakeID, folder string) error 
 	return tx.Commit()
 }
 
-// ConfirmStorage records that the storage names the lake, and where the database now is.
-func (db *DB) ConfirmStorage(ctx context.Context, folder string) error {
-	_, err := db.ExecContext(ctx, `UPDATE tarn_storage SET claimed = 1, folder = ?`, folder)
+// ConfirmStorage records that the storage names the lake, and which file the database is.
+func (db *DB) ConfirmStorage(ctx context.Context, file string) error {
+	_, err := db.ExecContext(ctx, `UPDATE tarn_storage SET claimed = 1, database_file = ?`, file)
 	return err
 }
 

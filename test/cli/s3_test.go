@@ -11,9 +11,18 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/stretchr/testify/require"
 
-	"tarn/internal/storage"
 	"tarn/internal/testenv"
 )
+
+func awsVariables() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool { return !strings.HasPrefix(variable, "AWS_") })
+}
+
+func TestAStorageHasOneDatabase(t *testing.T) {
+	database := testenv.Postgres(t)
+	url, _ := testenv.Bucket(t)
+	runScripts(t, "testdata/s3", append(awsVariables(), "STORAGE="+url, "DATABASE="+database)...)
+}
 
 // These scripts look into the tables' folder, or use several lakes with one tarn.yaml.
 var folderScripts = []string{"anonymize", "jobs", "layouts"}
@@ -31,7 +40,7 @@ func TestScriptsOnS3(t *testing.T) {
 		if !strings.Contains(ts.Name(), "forget") {
 			ts.Check(os.RemoveAll(ts.MkAbs("tarn-data/cache")))
 		}
-	}, slices.DeleteFunc(os.Environ(), func(variable string) bool { return !strings.HasPrefix(variable, "AWS_") })...)
+	}, awsVariables()...)
 	params.Files = slices.DeleteFunc(names, func(name string) bool {
 		return slices.Contains(folderScripts, strings.TrimSuffix(filepath.Base(name), ".txtar"))
 	})
@@ -42,24 +51,9 @@ func TestScriptsOnS3(t *testing.T) {
 	}
 	params.Cmds["traces"] = func(ts *testscript.TestScript, negated bool, args []string) {
 		download := ts.MkAbs("tarn-data/download")
-		downloadAll(t, storageOf(ts.Getenv("WORK")), download)
+		testenv.Download(t, storageOf(ts.Getenv("WORK")), download)
 		traces(ts, negated, args)
 		ts.Check(os.RemoveAll(download))
 	}
 	testscript.Run(t, params)
-}
-
-func downloadAll(t *testing.T, url, dir string) {
-	bucket, err := storage.OpenS3(t.Context(), url)
-	require.NoError(t, err)
-	folder, err := storage.NewDisk(dir)
-	require.NoError(t, err)
-	entries, err := bucket.List(".")
-	require.NoError(t, err)
-	require.NotEmpty(t, entries)
-	for _, entry := range entries {
-		content, err := storage.ReadFile(bucket, entry.Name)
-		require.NoError(t, err)
-		require.NoError(t, storage.WriteFile(folder, entry.Name, content))
-	}
 }
