@@ -177,7 +177,8 @@ func (o *Outline) Survey(ctx context.Context, run Runner) (Likely, error) {
 		seen[i] = sighting{Column: c, rows: NumberOf(rows[0][0]), filled: NumberOf(rows[0][1+2*i]), values: NumberOf(rows[0][2+2*i])}
 	}
 	likely.Dimensions, likely.Measures = likelyDimensions(seen, roles), append(likely.Measures, likelyMeasures(seen)...)
-	return likely, nil
+	likely.Measures, err = each(likely.Measures, func(m Measure) (Measure, error) { return m.resolve(o.Table, o.Def) })
+	return likely, err
 }
 
 // sighting is a column as the survey saw it.
@@ -240,7 +241,7 @@ func likelyMeasures(seen []sighting) (measures []Measure) {
 		case s.quantity() && rank(s.Name, amountWords) < len(amountWords):
 			measures = append(measures, Measure{of: aggregate{function: "sum", column: s.Name}})
 		case s.quantity() || s.Type == schema.Bool:
-			measures = append(measures, Measure{of: aggregate{function: "avg", column: s.Name, boolean: s.Type == schema.Bool}})
+			measures = append(measures, Measure{of: aggregate{function: "avg", column: s.Name}})
 		}
 	}
 	return measures

@@ -98,11 +98,11 @@ func (p *Plan) resolveTimes(now time.Time) (err error) {
 		return err
 	}
 	first, last := cmp.Or(p.Outline.First, now).In(p.Zone), cmp.Or(p.Outline.Last, now).In(p.Zone)
-	if p.Span, err = p.Range.span(first, now.In(p.Zone)); err != nil {
+	if p.Span, err = p.Range.at(first, now.In(p.Zone)); err != nil {
 		return err
 	}
 	if p.Past = p.Range.Relative() && last.Before(p.From); p.Past || p.Range == All {
-		if p.Span, err = p.Range.span(first, last); err != nil {
+		if p.Span, err = p.Range.at(first, last); err != nil {
 			return err
 		}
 	}

@@ -26,6 +26,24 @@ func Between(from, to time.Time) Range {
 	return Range(from.UTC().Format(time.RFC3339) + ".." + to.UTC().Format(time.RFC3339))
 }
 
+// Days is the range from the day of one time to that of another, each on its own clock.
+func Days(first, last time.Time) Range {
+	return Range(first.Format(time.DateOnly) + ".." + last.Format(time.DateOnly))
+}
+
+// Span is that of a range which is not relative.
+func (r Range) Span(zone *time.Location) (Span, error) {
+	from, to, _ := strings.Cut(string(r), "..")
+	start, startOK := readBound(from, 0, zone)
+	end, endOK := readBound(to, 1, zone)
+	if !startOK || !endOK {
+		return Span{}, r.unreadable()
+	} else if !start.Before(end) {
+		return Span{}, fmt.Errorf("the range %s must end after it starts", r)
+	}
+	return Span{start, end}, nil
+}
+
 // Relative reports whether the range moves on with the time.
 func (r Range) Relative() bool { return !strings.Contains(string(r), "..") }
 
@@ -35,17 +53,10 @@ type Span struct {
 	To   time.Time `json:"to"`
 }
 
-// span takes the last time that a relative range holds, in the view's zone.
-func (r Range) span(first, last time.Time) (Span, error) {
-	if from, to, ok := strings.Cut(string(r), ".."); ok {
-		start, startOK := readBound(from, 0, last.Location())
-		end, endOK := readBound(to, 1, last.Location())
-		if !startOK || !endOK {
-			return Span{}, r.unreadable()
-		} else if !start.Before(end) {
-			return Span{}, fmt.Errorf("the range %s must end after it starts", r)
-		}
-		return Span{start, end}, nil
+// at takes the last time that a relative range holds, in the view's zone.
+func (r Range) at(first, last time.Time) (Span, error) {
+	if !r.Relative() {
+		return r.Span(last.Location())
 	}
 	switch r {
 	case All:

@@ -17,6 +17,8 @@ type Series struct {
 	// Filling is how many of the last buckets are incomplete.
 	Filling int    `json:"filling"`
 	Lines   []Line `json:"lines"`
+	// Empty says that no row of the range meets the filters.
+	Empty bool `json:"empty"`
 }
 
 // Line is one measure's values.
@@ -87,10 +89,10 @@ func (p *Plan) movesBefore() bool { return p.Grain == Week || p.Grain == Month }
 
 // reached is a series without lines. Rows from a clock that is ahead count in the totals, so they get their buckets too.
 func (p *Plan) reached(cells map[place]engine.Cell) *Series {
-	s := &Series{Times: []time.Time{}}
+	s := &Series{Times: []time.Time{}, Empty: true}
 	for i, start := range p.Buckets {
 		if _, ok := cells[place{start: start.Unix()}]; ok || start.Before(p.Until) {
-			s.Times = p.Buckets[:i+1]
+			s.Times, s.Empty = p.Buckets[:i+1], s.Empty && !ok
 		}
 	}
 	for _, start := range s.Times {
