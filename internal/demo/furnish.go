@@ -56,6 +56,9 @@ func (d *Demo) furnish(ctx context.Context, a *app.App) error {
 	if _, err := a.Apply(ctx, app.ApplyRequest{Definitions: parsed}); err != nil {
 		return err
 	}
+	if err := saveDashboards(ctx, a); err != nil {
+		return err
+	}
 	for _, saved := range audiences {
 		saved.Table = Events
 		if _, err := a.SaveAudience(ctx, saved, false, audience.Options{}); err != nil {

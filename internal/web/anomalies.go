@@ -145,7 +145,7 @@ func reportChart(p *explore.Plan, view explore.View, report *anomaly.Report) cha
 		} else if !complete {
 			c.Filling++
 		}
-		c.Times, c.Lines[0].Values = append(c.Times, point.Time.In(p.Zone)), append(c.Lines[0].Values, point.Value)
+		c.Times, c.Lines[0].Values = append(c.Times, point.Time.In(p.Zone)), append(c.Lines[0].Values, float64(point.Value))
 	}
 	markChart(&c, explore.Hour, view, report)
 	return c

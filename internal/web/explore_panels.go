@@ -79,7 +79,9 @@ func measurePanels(s *explore.Series) (panels []measurePanel) {
 }
 
 // markable reports whether a range is short enough for findings of a few hours to show.
-func markable(p *explore.Plan) bool { return p.To.Sub(p.From) <= 93*24*time.Hour && p.Until.After(p.From) }
+func markable(p *explore.Plan) bool {
+	return p.To.Sub(p.From) <= 93*24*time.Hour && p.Until.After(p.From)
+}
 
 // markPanels adds the dips and spikes to each chart. A chart whose search fails is still right, so it stays as it is.
 func markPanels(ctx context.Context, x *app.Explorer, p *explore.Plan, view explore.View, panels []measurePanel) {
