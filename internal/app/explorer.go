@@ -63,7 +63,7 @@ func (n *Node) Explorer(scope query.Scope) *Explorer {
 
 // Run is an explore.Runner.
 func (x *Explorer) Run(ctx context.Context, q explore.Query) ([][]engine.Cell, error) {
-	text, err := x.sql(ctx, query.Request{SQL: q.SQL, Timezone: q.Timezone, Unlogged: q.Unlogged})
+	text, err := x.sql(ctx, query.Request{SQL: q.SQL, Timezone: q.Timezone, Parts: q.Parts, Unlogged: q.Unlogged})
 	if err != nil {
 		return nil, err
 	}

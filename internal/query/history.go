@@ -104,6 +104,13 @@ func (h *History) describe(ctx context.Context, f finished) (querylog.Run, bool)
 		f.request.Audiences = nil // they take too long to work out again, so such a query gets no needs
 		f.needs, _ = Needs(ctx, h.lake, h.engine, f.request)
 	}
+	if f.request.Parts != nil && len(f.needs) > 0 {
+		rows := f.needs[0].SourceRows
+		f.needs = nil
+		for _, part := range f.request.Parts {
+			f.needs = append(f.needs, rollup.Use{Need: part, SourceRows: rows})
+		}
+	}
 	run, defs := f.Run, map[string]*schema.Table{}
 	for _, r := range f.reads {
 		if slices.ContainsFunc(r.mentions, func(m mention) bool { return !m.described }) {

@@ -36,6 +36,9 @@ type Request struct {
 	StandIn *lake.Table
 	// Unlogged keeps the query out of the log.
 	Unlogged bool
+	// Parts are logged in place of the query's own need. They are those of smaller queries whose work it does in one
+	// scan, and which its sender would ask one by one if rollups served them.
+	Parts []rollup.Definition
 
 	history *History
 }
