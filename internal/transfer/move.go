@@ -140,8 +140,9 @@ func begin(ctx context.Context, folder *storage.Disk, from, to Place) (kept []by
 		return nil, errors.New("PostgreSQL knows this lake by its folder: name that with --from, and a new one with --lake")
 	}
 	kept = []byte("before-move-" + time.Now().UTC().Format("20060102T150405.000"))
-	// Under a name that nothing has yet, the folder looks as it will once it is cleared.
-	trial := folder.Path(string(kept))
+	// An empty folder stands for this one, as it will be once it is cleared.
+	trial := filepath.Join(source.ScratchDir(), string(kept))
+	defer os.RemoveAll(trial)
 	if err := (destination{Place{trial, to.Services}, trial, true}).check(ctx, source); err != nil {
 		return nil, fmt.Errorf("move to %s: %w", to, err)
 	}
