@@ -42,9 +42,10 @@ type Presence struct {
 	id      string
 	barrier int64
 	leases  map[*lease]bool
-	locks   map[*lock]bool
-	// unreleased has the tokens of locks that the database may still have.
-	unreleased []string
+	// locks has false for those that are being taken. Tokens count up after a random word.
+	locks  map[*lock]bool
+	word   string
+	tokens int64
 }
 
 type lease struct {
@@ -54,7 +55,7 @@ type lease struct {
 
 // NewPresence does nothing until the first lock or lease.
 func NewPresence(db *DB) *Presence {
-	return &Presence{db: db, leases: map[*lease]bool{}, locks: map[*lock]bool{}}
+	return &Presence{db: db, leases: map[*lease]bool{}, locks: map[*lock]bool{}, word: rand.Text()}
 }
 
 func (p *Presence) locked(do func()) {
@@ -80,7 +81,7 @@ func (p *Presence) keepBeating(ctx context.Context) {
 		case <-time.After(beatInterval):
 		}
 		if p.beat(ctx) == nil { // whoever needs the database reports that it is gone
-			p.releaseAgain(ctx)
+			p.dropStrays(ctx)
 		}
 	}
 }

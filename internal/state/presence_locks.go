@@ -2,7 +2,6 @@ package state
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,8 +23,12 @@ func (p *Presence) Take(ctx context.Context, name string) (storage.Lock, error) 
 	if err != nil {
 		return nil, err
 	}
-	l := &lock{p, name, rand.Text()}
-	// A statement that was given up could take the lock after its release, so only a database that hangs cuts it short.
+	l := &lock{presence: p, name: name}
+	p.locked(func() {
+		p.tokens++
+		l.token, p.locks[l] = p.lastToken(), false
+	})
+	// A statement that is given up may take the lock all the same, so only a database that hangs cuts it short.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), beatTimeout)
 	defer cancel()
 	// The holder must have been dead when the statement began. One that took the lock since is not among the rows it sees.
@@ -33,16 +36,18 @@ func (p *Presence) Take(ctx context.Context, name string) (storage.Lock, error) 
 		ON CONFLICT (name) DO UPDATE SET process = excluded.process, token = excluded.token
 		WHERE tarn_locks.token = (SELECT token FROM tarn_locks WHERE name = ? AND process NOT IN (SELECT id FROM tarn_processes WHERE `+heard+`))
 		RETURNING name`, name, id, l.token, name, Silence.Milliseconds())
-	switch {
-	case err != nil:
-		p.locked(func() { p.unreleased = append(p.unreleased, l.token) })
+	if err == nil && len(taken) == 0 {
+		err = storage.ErrLocked
+	}
+	if err != nil {
+		p.locked(func() { delete(p.locks, l) })
 		return nil, fmt.Errorf("lock %s: %w", name, err)
-	case len(taken) == 0:
-		return nil, fmt.Errorf("lock %s: %w", name, storage.ErrLocked)
 	}
 	p.locked(func() { p.locks[l] = true })
 	return l, nil
 }
+
+func (p *Presence) lastToken() string { return fmt.Sprintf("%s%019d", p.word, p.tokens) }
 
 // Taken implements storage.Locks.
 func (p *Presence) Taken(ctx context.Context, name string) bool {
@@ -57,23 +62,25 @@ func (l *lock) Check(ctx context.Context) error { return l.presence.check(ctx, [
 func (l *lock) Release() {
 	p := l.presence
 	p.locked(func() { delete(p.locks, l) })
-	p.release(context.Background(), l.token)
+	ctx, cancel := context.WithTimeout(context.Background(), beatTimeout)
+	defer cancel()
+	_, _ = p.db.ExecContext(ctx, `DELETE FROM tarn_locks WHERE name = ? AND token = ?`, l.name, l.token) // or dropStrays does
 }
 
-// release leaves what fails to the next beat, or a process that lives on would hold the lock for ever.
-func (p *Presence) release(ctx context.Context, tokens ...string) {
+// dropStrays frees the locks that the database has for this process and that it does not hold, after a statement that
+// failed or came late. They would else last as long as the process.
+func (p *Presence) dropStrays(ctx context.Context) {
+	var id, last string
+	held := []string{}
+	p.locked(func() {
+		id, last = p.id, p.lastToken()
+		for l := range p.locks {
+			held = append(held, l.token)
+		}
+	})
 	ctx, cancel := context.WithTimeout(ctx, beatTimeout)
 	defer cancel()
-	if _, err := p.db.ExecContext(ctx, `DELETE FROM tarn_locks WHERE token = ANY (?)`, tokens); err != nil {
-		p.locked(func() { p.unreleased = append(p.unreleased, tokens...) })
-	}
-}
-
-func (p *Presence) releaseAgain(ctx context.Context) {
-	var tokens []string
-	if p.locked(func() { tokens, p.unreleased = p.unreleased, nil }); len(tokens) > 0 {
-		p.release(ctx, tokens...)
-	}
+	_, _ = p.db.ExecContext(ctx, `DELETE FROM tarn_locks WHERE process = ? AND token <= ? AND token <> ALL (?)`, id, last, held) // or the next beat does
 }
 
 // Fence fails if the process has lost a lock whose name has the prefix, or if AwaitLeases has passed over one of its leases.
@@ -81,8 +88,8 @@ func (p *Presence) Fence(ctx context.Context, prefix string) error {
 	var locks []*lock
 	var leases []*lease
 	p.locked(func() {
-		for l := range p.locks {
-			if strings.HasPrefix(l.name, prefix) {
+		for l, taken := range p.locks {
+			if taken && strings.HasPrefix(l.name, prefix) {
 				locks = append(locks, l)
 			}
 		}

@@ -55,6 +55,17 @@ func TestPresence(t *testing.T) {
 		require.False(t, a.Taken(ctx, "events.turn"))
 	})
 
+	t.Run("a lock whose release has failed is freed, and no other", func(t *testing.T) {
+		a, b := two(t)
+		kept, err := a.Take(ctx, "kept")
+		require.NoError(t, err)
+		stray, err := a.Take(ctx, "stray")
+		require.NoError(t, err)
+		a.locked(func() { delete(a.locks, stray.(*lock)) })
+		require.Eventually(t, func() bool { return !b.Taken(ctx, "stray") }, time.Minute, 50*time.Millisecond)
+		require.NoError(t, kept.Check(ctx))
+	})
+
 	t.Run("only earlier leases are awaited", func(t *testing.T) {
 		a, b := two(t)
 		release := b.Lease()

@@ -38,6 +38,22 @@ func newSite(t *testing.T, config string, values ...any) site {
 	return s
 }
 
+// another is a machine that has the same tarn.yaml, and shares nothing else.
+func (s site) another() site {
+	config, err := os.ReadFile(filepath.Join(s.dir, "tarn.yaml"))
+	require.NoError(s, err)
+	return newSite(s.T, "%s", config)
+}
+
+// secrets are in the settings, and must show nowhere.
+var secrets = []string{testenv.PostgresPassword, testenv.S3Secret, "hush"}
+
+func (s site) keepsSecrets(text string) {
+	for _, secret := range secrets {
+		assert.NotContains(s, text, secret)
+	}
+}
+
 func (s site) write(name, content string, values ...any) {
 	require.NoError(s, os.WriteFile(filepath.Join(s.dir, name), fmt.Appendf(nil, content, values...), 0o600))
 }
@@ -54,6 +70,7 @@ func (s site) try(args ...string) (stdout, stderr string, status int) {
 	cmd := s.command(args...)
 	cmd.Stderr = &notes
 	out, _ := cmd.Output()
+	s.keepsSecrets(string(out) + notes.String())
 	return string(out), notes.String(), cmd.ProcessState.ExitCode()
 }
 
@@ -73,8 +90,8 @@ func (s site) key(flags ...string) string {
 	return decode[struct{ Key string }](s, s.tarn(append([]string{"key", "create", "--role"}, flags...)...)).Key
 }
 
-func (s site) rows(t require.TestingT, query string) string {
-	stdout, stderr, status := s.try("sql", query)
+func (s site) rows(t require.TestingT, query string, flags ...string) string {
+	stdout, stderr, status := s.try(append([]string{"sql", query}, flags...)...)
 	require.Zero(t, status, stderr)
 	return string(decode[struct{ Rows json.RawMessage }](t, stdout).Rows)
 }
@@ -103,7 +120,7 @@ func (s site) start(roles string) *node {
 	s.Cleanup(func() {
 		_ = n.Wait() // the test's context has killed it
 		text, _ := os.ReadFile(n.log)
-		if assert.NotContains(s, string(text), testenv.PostgresPassword); s.Failed() {
+		if s.keepsSecrets(string(text)); s.Failed() {
 			s.Logf("%s:\n%.4000s", roles, text)
 		}
 	})

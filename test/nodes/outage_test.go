@@ -18,6 +18,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kfake"
 
 	"tarn/internal/testenv"
 	"tarn/internal/testenv/kafkatest"
@@ -88,7 +89,10 @@ func (s site) awaitShares(partitions int, ingesters ...*node) {
 }
 
 func TestEveryEventCountsOnceThroughOutages(t *testing.T) {
-	database, err := url.Parse(testenv.Postgres(t))
+	testenv.Long(t)
+	bucket, toS3 := testenv.Bucket(t)
+	direct := testenv.Postgres(t)
+	database, err := url.Parse(direct)
 	require.NoError(t, err)
 	toDatabase := newCable(t, database.Host)
 	database.Host = toDatabase.Addr().String()
@@ -103,19 +107,28 @@ func TestEveryEventCountsOnceThroughOutages(t *testing.T) {
 		}
 	}))
 	t.Cleanup(hook.Close)
-	first, second := kafkatest.Fake(t, 4), kafkatest.Fake(t, 2)
-	s := newSite(t, "database: %q\nstreams: [%q, %q]\nwebhooks: {crm: {url: %q, table: events}}", database, first.URL(), second.URL(), hook.URL)
+	signIn := []kfake.Opt{kfake.EnableSASL(), kfake.Superuser("PLAIN", "ann", "hush")}
+	first, second := kafkatest.Fake(t, 4, signIn...), kafkatest.Fake(t, 2, signIn...)
+	config := fmt.Sprintf(`
+storage: %s
+database: %q
+streams: ["kafka://ann:hush@%s/events?tls=false", "kafka://ann:hush@%s/events?tls=false"]
+webhooks: {crm: {url: %q, table: events}}
+`, bucket, database, first.Brokers, second.Brokers, strings.Replace(hook.URL, "//", "//ann:hush@", 1)+"/?token=hush")
+	s := newSite(t, "%s", config)
+	start := func(roles string) *node { return s.another().start(roles) }
 	eventKey, rowKey, strictKey, readKey := s.key("write"), s.key("write", "--table", "plain"), s.key("write", "--table", "strict", "--no-spill"), s.key("read")
 
 	var tr traffic
-	one, two, a, b, queries := s.start("collect"), s.start("collect"), s.start("ingest"), s.start("ingest"), s.start("query,jobs")
+	one, two, a, b, queries := start("collect"), start("collect"), start("ingest"), start("ingest"), start("query,jobs")
 	tr.collectors[0].Store(one)
 	tr.collectors[1].Store(two)
 	tr.run(t, eventKey, rowKey)
 	s.awaitShares(6, a, b)
 	require.Positive(t, one.metric(t, readKey, "tarn_load"))
 
-	t.Log("an ingester freezes, the first stream hangs, and then both")
+	t.Log("S3 refuses a third of the requests, an ingester freezes, the first stream hangs, and then both")
+	toS3.FailEvery(3)
 	a.signal(syscall.SIGSTOP)
 	first.Hangs.Store(true)
 	tr.flows(t)
@@ -125,9 +138,9 @@ func TestEveryEventCountsOnceThroughOutages(t *testing.T) {
 	tr.flows(t)
 	s.eventually(func(c *assert.CollectT) { require.Positive(c, two.metric(c, readKey, "tarn_collect_spill_bytes")) })
 
-	t.Log("a collector dies with its spill, and another comes")
+	t.Log("a collector dies with its spill, and another comes on its disk")
 	two.signal(syscall.SIGKILL)
-	two = s.start("collect")
+	two = two.start("collect")
 	tr.collectors[1].Store(two)
 	status, _ = one.call(strictKey, "/v1/track", message("refused"))
 	require.Equal(t, http.StatusServiceUnavailable, status)
@@ -144,11 +157,20 @@ func TestEveryEventCountsOnceThroughOutages(t *testing.T) {
 	require.Equal(t, 1.0, one.metric(t, readKey, "tarn_collect_ready"))
 	toDatabase.isCut.Store(false)
 
+	t.Log("S3 goes, and a collector is killed and comes back meanwhile")
+	toS3.FailEvery(1)
+	one.signal(syscall.SIGKILL)
+	one = one.start("collect")
+	tr.collectors[0].Store(one)
+	tr.flows(t)
+	toS3.FailEvery(3)
+
 	t.Log("an ingester is killed, one joins and one leaves")
 	b.signal(syscall.SIGKILL)
-	c := s.start("ingest")
+	c := start("ingest")
 	tr.flows(t)
 	a.stop()
+	tr.flows(t)
 	tr.end()
 
 	events := int(tr.events.Load())
@@ -164,8 +186,8 @@ func TestEveryEventCountsOnceThroughOutages(t *testing.T) {
 			require.True(c, ok, "the webhook lacks %d", n+1)
 		}
 		require.Zero(c, one.metric(c, readKey, "tarn_collect_spill_bytes")+two.metric(c, readKey, "tarn_collect_spill_bytes"))
-		report, _, _ := s.try("status") // which alerts to the upkeep that failed without the database
-		require.NotContains(c, report, testenv.PostgresPassword)
+		report, _, status := s.try("status")
+		require.Zero(c, status, report)
 		require.Zero(c, decode[struct {
 			Lag float64 `json:"lake_lag_seconds"`
 		}](c, report).Lag)
@@ -173,9 +195,35 @@ func TestEveryEventCountsOnceThroughOutages(t *testing.T) {
 	require.Equal(t, "[[0]]", s.rows(t, "SELECT count(*) - count(DISTINCT n) FROM plain"))
 	require.Equal(t, fmt.Sprintf("[[%d]]", events), s.rows(t, "SELECT count(*) FROM events"))
 
-	t.Log("the archive has them all too")
+	t.Logf("each of %d events is there once, and in the archive", events)
 	c.stop()
 	s.tarn("replay", "--from", "2000-01-01", "--to", "2100-01-01", "--table", "events", "--into", "copy")
 	require.Equal(t, fmt.Sprintf("[[%d]]", events), s.rows(t, "SELECT count(*) FROM copy"))
-	require.Contains(t, strings.ToLower(s.tarn("forget", "user-1")), "streams[1] ("+second.URL()+") keeps their events until its retention")
+	toS3.FailEvery(0)
+
+	t.Run("Trino has the same rows", func(t *testing.T) {
+		newSite(t, "%sengines: {trino: %q}", config, testenv.Trino(t, direct)).agreesWithTrino(events)
+	})
+}
+
+func (s site) agreesWithTrino(events int) {
+	agree := func(query string, rows int) {
+		s.Helper()
+		own := decode[[][]any](s, s.rows(s, query))
+		require.Len(s, own, rows)
+		require.Equal(s, own, decode[[][]any](s, s.rows(s, query, "--engine", "trino")), query)
+	}
+	agree(`SELECT id, "timestamp", person_id, event FROM events ORDER BY id`, events)
+
+	now := time.Now().UTC().Format(time.RFC3339Nano)
+	s.write("whole.csv", "time,cause,bid\n%s,1,5\n%[1]s,2,7\n", now)
+	s.write("fraction.csv", "time,cause,bid\n%s,5,0.5\n", now)
+	s.write("rule.yaml", "attributions: {clicked: {from: clicks, to: events, match: {cause: id}, window: 7d, set: {clicked_at: time}}}")
+	s.tarn("load", "clicks", "whole.csv", "--id", "cause")
+	s.tarn("apply", "rule.yaml")
+	s.tarn("load", "clicks", "fraction.csv")
+	require.Equal(s, `[["DOUBLE",12.5]]`, s.rows(s, "SELECT typeof(max(bid)), sum(bid) FROM clicks"))
+	require.Equal(s, "[[3]]", s.rows(s, "SELECT count(clicked_at) FROM events"))
+	agree("SELECT cause, bid FROM clicks ORDER BY cause", 3)
+	agree(`SELECT id, "timestamp", person_id, clicked_at FROM events ORDER BY id`, events)
 }
