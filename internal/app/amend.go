@@ -9,6 +9,7 @@ import (
 	"tarn/internal/amend"
 	"tarn/internal/derive"
 	"tarn/internal/engine"
+	"tarn/internal/ingest"
 	"tarn/internal/lake"
 	"tarn/internal/query"
 	"tarn/internal/schema"
@@ -50,7 +51,11 @@ func (a *App) CountDeletion(ctx context.Context, d Deletion) (counted Deleted, e
 func (a *App) Delete(ctx context.Context, d Deletion) (Deleted, error) {
 	defer a.lake.Lease()()
 	result, err := amend.Commit(ctx, a.lake, a.engine, strings.ToLower(d.Table), func(t *lake.Table, s *engine.Session) (*amend.Edit, error) {
-		return a.planDeletion(ctx, s, t, d)
+		edit, err := a.planDeletion(ctx, s, t, d)
+		if err == nil {
+			edit.Attachments, err = ingest.Bury(ctx, a.lake, s, t, edit.Files, "doomed")
+		}
+		return edit, err
 	})
 	if err != nil {
 		return Deleted{}, query.Plain(err)

@@ -109,6 +109,11 @@ func (a *App) LastLoad(ctx context.Context, name string) (lake.Snapshot, error) 
 
 // Undo takes back the load that LastLoad gave, and returns the table as it is then.
 func (a *App) Undo(ctx context.Context, name string, load lake.Snapshot) (TableSummary, error) {
+	done, err := a.noteUndo(ctx, strings.ToLower(name))
+	if err != nil {
+		return TableSummary{}, err
+	}
+	defer done()
 	defer a.lake.Lease()()
 	t, err := a.undoWithLinks(ctx, strings.ToLower(name), load)
 	if t == nil {

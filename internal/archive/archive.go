@@ -51,6 +51,7 @@ type file struct {
 	partition   string
 	first, last stream.Position
 	size        int64
+	oldest      bool // of its partition
 }
 
 func (a *Archive) name(f file) string {
@@ -71,7 +72,7 @@ func (a *Archive) list() (files []file, waste map[string][]string, err error) {
 		switch parts := strings.Split(base, "_"); {
 		case err != nil || len(parts) != 3:
 		case published:
-			all = append(all, file{hour, parts[0], stream.Position(parts[1]), stream.Position(parts[2]), entry.Size})
+			all = append(all, file{hour: hour, partition: parts[0], first: stream.Position(parts[1]), last: stream.Position(parts[2]), size: entry.Size})
 		case strings.HasSuffix(base, draftSuffix):
 			waste[parts[0]] = append(waste[parts[0]], entry.Name)
 		}
@@ -83,6 +84,7 @@ func (a *Archive) list() (files []file, waste map[string][]string, err error) {
 		if n := len(files); n > 0 && files[n-1].partition == f.partition && f.last <= files[n-1].last {
 			waste[f.partition] = append(waste[f.partition], a.name(f))
 		} else {
+			f.oldest = n == 0 || files[n-1].partition != f.partition
 			files = append(files, f)
 		}
 	}

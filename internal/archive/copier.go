@@ -211,7 +211,8 @@ func (c *Copier) begin(f file) (err error) {
 	}
 	c.draft = &draft{file: f, name: name, writer: writer, began: time.Now()}
 	c.encoder.Reset(writer)
-	return nil
+	_, err = writer.Write(priorFrame(c.Position()))
+	return err
 }
 
 // publish makes sure of its lock first: an erasure may have passed over a copier that was frozen.

@@ -108,7 +108,7 @@ func (a *Archive) walk(ctx context.Context, done map[string]decode.Position, wan
 		} else if err != nil {
 			return err
 		}
-		err = readFile(a.name(f), io.NewSectionReader(r, 0, r.Size()), func(e decode.Event) error {
+		err = a.read(f, r, func(e decode.Event) error {
 			if err := ctx.Err(); err != nil || !e.Position.After(done[f.partition]) {
 				return err
 			}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"path"
 	"slices"
@@ -79,12 +78,9 @@ func (a *Archive) rewriteFile(ctx context.Context, f file, edit Edit) error {
 		return err
 	}
 	defer r.Close()
-	read := func(emit func(decode.Event) error) error {
-		return readFile(a.name(f), io.NewSectionReader(r, 0, r.Size()), emit)
-	}
 	var first decode.Position
 	var firstLine []byte
-	err = read(func(e decode.Event) error {
+	err = a.read(f, r, func(e decode.Event) error {
 		edited, keep, changed := edit(e)
 		if !changed {
 			return ctx.Err()
@@ -105,9 +101,12 @@ func (a *Archive) rewriteFile(ctx context.Context, f file, edit Edit) error {
 	if err != nil {
 		return err
 	}
+	if _, err := w.Write(priorFrame(readPrior(r))); err != nil {
+		return a.finishDraft(name, w, f, err)
+	}
 	encoder.Reset(w)
 	var line []byte
-	err = read(func(e decode.Event) error {
+	err = a.read(f, r, func(e decode.Event) error {
 		keep := true
 		if e.Position.After(first) {
 			e, keep, _ = edit(e)

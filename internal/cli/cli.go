@@ -62,6 +62,7 @@ type commands struct {
 	Key         keyCommand         `cmd:"" help:"Create, list and revoke the keys of the HTTP routes."`
 	Tail        tailCommand        `cmd:"" help:"Print live events as they arrive."`
 	Status      statusCommand      `cmd:"" help:"Show rates, rejects, lag and disk."`
+	Verify      verifyCommand      `cmd:"" help:"Check every stored file, and build damaged derived data again."`
 	Doctor      doctorCommand      `cmd:"" help:"Find problems in the layout of tables, or of any folder of data, and say how to fix them."`
 	Backup      backupCommand      `cmd:"" help:"Copy the lake to a folder or S3, also while it serves."`
 	Restore     restoreCommand     `cmd:"" help:"Make a lake of a backup."`
@@ -121,5 +122,6 @@ func (g *globals) with(ctx context.Context, open func(context.Context, string, .
 	if err := a.TakeRoot(ctx); err != nil {
 		notef("note: other engines may still read the folder that this lake had before: %v", err)
 	}
+	a.FinishUndos(ctx)
 	return use(a)
 }

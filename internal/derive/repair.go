@@ -30,12 +30,16 @@ func discardPartition(ctx context.Context, l *lake.Lake, table string, f *lake.F
 		if !isLive(current, f) {
 			return nil, nil
 		}
-		return &lake.Change{
-			Action: "discard", Remove: current.Partitions(f.Partition, f.Partition),
-			Properties: map[string]string{coverageProperty(f.Partition): "", variantProperty(f.Partition): discarded},
-		}, nil
+		return discarding(current, f.Partition), nil
 	})
 	return err
+}
+
+func discarding(t *lake.Table, partition int32) *lake.Change {
+	return &lake.Change{
+		Action: "discard", Remove: t.Partitions(partition, partition),
+		Properties: map[string]string{coverageProperty(partition): "", variantProperty(partition): discarded},
+	}
 }
 
 // discardDamaged reads every derived file of the refresher's months. It drops a table whose metadata is damaged.

@@ -41,22 +41,32 @@ func (r refresher) sketches(ctx context.Context) error {
 
 // sketchMonth makes the sketches of an update, and commits them.
 func sketchMonth(ctx context.Context, l *lake.Lake, eng *engine.Engine, source *lake.Table, r recipe, u Update) error {
-	narrow := source.Def.Clone()
-	narrow.Columns = r.columns()
-	b, err := NewSketchBuilder(l, source.Name, narrow)
+	b, err := readMonth(ctx, l, eng, source, r, u.Partition, u.Read)
 	if err != nil {
 		return err
 	}
 	defer b.Close()
+	return b.commit(ctx, source, map[int32][]*lake.File{u.Partition: u.Read}, u.Rebuild)
+}
+
+// readMonth gives a builder that has a month's rows of some files. Close it.
+func readMonth(ctx context.Context, l *lake.Lake, eng *engine.Engine, source *lake.Table, r recipe, month int32, files []*lake.File) (*SketchBuilder, error) {
+	narrow := source.Def.Clone()
+	narrow.Columns = r.columns()
+	b, err := NewSketchBuilder(l, source.Name, narrow)
+	if err != nil {
+		return nil, err
+	}
 	readers, readCtx := errgroup.WithContext(ctx)
 	readers.SetLimit(runtime.GOMAXPROCS(0))
-	for some := range chunks(u.Read, scanRows) {
-		readers.Go(func() error { return b.addSelect(readCtx, eng, r.selectMonth(source, some, u.Partition)) })
+	for some := range chunks(files, scanRows) {
+		readers.Go(func() error { return b.addSelect(readCtx, eng, r.selectMonth(source, some, month)) })
 	}
 	if err := readers.Wait(); err != nil {
-		return err
+		b.Close()
+		return nil, err
 	}
-	return b.commit(ctx, source, map[int32][]*lake.File{u.Partition: u.Read}, u.Rebuild)
+	return b, nil
 }
 
 // selectMonth selects the recipe's columns, with times as microseconds.

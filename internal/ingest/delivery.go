@@ -52,7 +52,9 @@ type delivery struct {
 	resolver *identity.Resolver
 
 	counts Counts
-	sieve  *sieve
+	// Of the last plan: its sieves, the files that it adds, and those that held only retries.
+	sieves        []*sieve
+	added, unused []*lake.File
 }
 
 func (d *delivery) run(ctx context.Context) (counts Counts, err error) {
@@ -65,12 +67,11 @@ func (d *delivery) run(ctx context.Context) (counts Counts, err error) {
 	defer d.lake.Lease()()
 	turn := d.lake.Turn(d.table)
 	defer turn.Release()
-	defer func() { d.sieve.close() }()
+	defer d.endAttempt(nil)
 	t, err := d.lake.Commit(ctx, d.table, func(t *lake.Table) (*lake.Change, error) {
-		if d.sieve.close(); d.sieve != nil { // the last attempt has certainly failed
-			d.lake.Discard(slices.Concat(d.sieve.add, d.sieve.unused)...)
-		}
-		d.sieve, d.counts = nil, Counts{Rejected: d.counts.Rejected}
+		d.lake.Discard(d.added...) // the last attempt has certainly failed
+		d.endAttempt(nil)
+		d.counts = Counts{Rejected: d.counts.Rejected}
 		waiting, stop := context.WithTimeout(ctx, d.patience)
 		defer stop()
 		if err := turn.Take(waiting); err != nil {
@@ -84,7 +85,7 @@ func (d *delivery) run(ctx context.Context) (counts Counts, err error) {
 	if err != nil {
 		return Counts{Rejected: d.counts.Rejected}, err
 	}
-	d.sieve.committed(t)
+	d.endAttempt(t)
 	return d.counts, nil
 }
 
@@ -198,50 +199,6 @@ func chooseLiveIndexed(t *lake.Table, layout *wrangle.Layout, rows int64) (err e
 // writeRows is write without sketches, which follow later.
 func writeRows(ctx context.Context, l *lake.Lake, table string, layout *wrangle.Layout, pieces []wrangle.Piece) (*written, error) {
 	return write(ctx, l, table, layout, &schema.Table{}, pieces, 1, new(atomic.Int64))
-}
-
-func (d *delivery) dropRetries(ctx context.Context, t *lake.Table, records []*record, files *written, change *lake.Change) (err error) {
-	tracking := slices.ContainsFunc(records, func(r *record) bool { return r.Tracking })
-	key, ok := keyFor(files.def, tracking)
-	if !ok {
-		return nil
-	}
-	if tracking {
-		key = retryKey(key, files)
-	}
-	if d.sieve, err = newSieve(ctx, d.lake, d.engine, d.table, files, key); err != nil {
-		return err
-	}
-	s := d.sieve
-	s.earlier = engine.Ident(schema.SourceColumn)
-	if tracking {
-		s.since = records[0].Received.Add(-schema.RetryWindow)
-		if t != nil && slices.ContainsFunc(t.Def.Columns, func(c schema.Column) bool { return c.Name == wrangle.ReceivedColumn && c.Type == schema.Timestamp }) {
-			s.counts = fmt.Sprintf(" AND coalesce(epoch_us(%s) >= %d, true)", wrangle.ReceivedColumn, s.since.UnixMicro())
-		}
-	}
-	if err := s.sift(ctx, t); err != nil {
-		return err
-	}
-	change.Add, d.counts.Rows, d.counts.Duplicates = s.add, d.counts.Rows-s.duplicates, s.duplicates
-	return nil
-}
-
-// retryKey is the key for tracking events in a table whose own may be meant for other rows. That gives way to the app and
-// message id if it would find no retry, or would take one app's message for another's.
-func retryKey(own lake.Key, files *written) lake.Key {
-	def, message := files.def, messageKey(files.def)
-	if def.Index(message.App) < 0 || def.Index(message.ID[0]) < 0 {
-		return own
-	}
-	unfilled := slices.ContainsFunc(own.ID, func(name string) bool {
-		at := def.Index(name)
-		return at < 0 || !slices.ContainsFunc(files.files, func(f *lake.File) bool { return f.Stats(def.Columns[at].ID).Nulls < f.Rows })
-	})
-	if unfilled || own.App == "" && slices.Equal(own.ID, message.ID) {
-		return message
-	}
-	return own
 }
 
 // commitRejects comes before the rows, and has positions of its own, so a redo loses none and doubles none.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
@@ -228,11 +229,20 @@ func Undo(ctx context.Context, l *lake.Lake, table string, load lake.Snapshot) (
 	if t, err = l.Undo(ctx, table, load.ID); err != nil {
 		return nil, err
 	}
-	rejects, err := l.Find(ctx, table+schema.RejectsSuffix)
-	if rejects != nil {
-		if last, ok := rejects.LastUndoable(); ok && last.Notes[loadNote] == load.Notes[loadNote] {
-			_, err = l.Undo(ctx, rejects.Name, last.ID)
-		}
+	return t, UndoRejects(ctx, l, t)
+}
+
+// UndoRejects takes back the last rejects of a table, if their load is undone.
+func UndoRejects(ctx context.Context, l *lake.Lake, t *lake.Table) error {
+	rejects, err := l.Find(ctx, t.Name+schema.RejectsSuffix)
+	if rejects == nil {
+		return err
 	}
-	return t, err
+	last, ok := rejects.LastUndoable()
+	history := t.History() // newest first, since the same files may have been loaded again
+	at := slices.IndexFunc(history, func(load lake.Snapshot) bool { return load.Notes[loadNote] == last.Notes[loadNote] })
+	if ok && at >= 0 && history[at].Undone {
+		_, err = l.Undo(ctx, rejects.Name, last.ID)
+	}
+	return err
 }

@@ -89,7 +89,7 @@ func (r *replay) commit(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		d := &delivery{lake: r.lake, engine: r.engine, route: replayRoute{r.engine}, table: table, records: records, patience: replayPatience}
+		d := &delivery{lake: r.lake, engine: r.engine, route: replayRoute{r.lake, r.engine}, table: table, records: records, patience: replayPatience}
 		counts, err := d.run(ctx)
 		if r.Counts.add(counts); err != nil {
 			return fmt.Errorf("replay into %s: %w", table, err)
@@ -129,8 +129,11 @@ func (r *replay) withoutPending(ctx context.Context, table string, records []*re
 	return slices.DeleteFunc(records, func(it *record) bool { return pending[it] }), err
 }
 
-// replayRoute knows what a table has by the _source of its rows.
-type replayRoute struct{ engine *engine.Engine }
+// replayRoute knows what a table has by the _source of its rows, and of those that were deleted.
+type replayRoute struct {
+	lake   *lake.Lake
+	engine *engine.Engine
+}
 
 func (r replayRoute) due(ctx context.Context, t *lake.Table, records []*record) ([]*record, error) {
 	if t == nil || len(records) == 0 {
@@ -143,8 +146,14 @@ func (r replayRoute) due(ctx context.Context, t *lake.Table, records []*record) 
 	})
 	query := fmt.Sprintf("SELECT DISTINCT %s FROM (%s) WHERE %[1]s BETWEEN %[3]s AND %[4]s", schema.SourceColumn,
 		t.Relation(files, lake.RelationOptions{Columns: []schema.Column{column}}), engine.Literal(first), engine.Literal(last))
+	buried, err := selectBuriedSources(ctx, r.lake, r.engine, t, records)
+	if err != nil {
+		return nil, err
+	} else if buried != "" {
+		query += " UNION ALL " + buried
+	}
 	present := map[string]bool{}
-	err := r.engine.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
+	err = r.engine.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
 		for rows.Next() {
 			var source string
 			if err := rows.Scan(&source); err != nil {

@@ -140,7 +140,16 @@ func (l *Lake) OpenFile(f *File, columns []schema.Column) (storage.Reader, error
 	if l.remote != nil {
 		return l.openFetched(f, columns)
 	}
-	r, err := l.store.Open(f.Name)
+	return l.openStored(f, columns)
+}
+
+// openStored is OpenFile past any cache.
+func (l *Lake) openStored(f *File, columns []schema.Column) (storage.Reader, error) {
+	store := l.store
+	if l.remote != nil {
+		store = l.remote.bucket
+	}
+	r, err := store.Open(f.Name)
 	if err != nil {
 		return nil, blame(f.Name, err)
 	}

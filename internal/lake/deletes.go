@@ -19,7 +19,7 @@ const (
 func (l *Lake) deletedPositions(reader *columnar.GroupReader, deletes []*File) (deleted []int64, err error) {
 	positions := []schema.Column{{ID: deletedPositionID, Type: schema.Long}}
 	for _, d := range deletes {
-		err := l.readGroups(reader, d, positions, columnar.NewBatch(positions), func(b *columnar.Batch) error {
+		err := l.readGroups(reader, d, positions, columnar.NewBatch(positions), func(b *columnar.Batch, _ int64) error {
 			deleted = append(deleted, b.Vectors[0].Numbers...)
 			return nil
 		})

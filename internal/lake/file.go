@@ -30,6 +30,7 @@ type File struct {
 	target string   // of a delete file, the data file's name
 	entry  *listing // nil until the file is committed
 	stats  func() *fileStats
+	spoilt []int // the row groups that a salvage passes over
 }
 
 // listing is the rest of a file's entry in a manifest. The library's own form of that takes ten times the memory.

@@ -21,6 +21,10 @@ const (
 	// restoreKey holds, for an undoable commit, the old values of the properties that it changed.
 	restoreKey = "tarn.restore"
 
+	// These two count the rows of all data files, and of all delete files.
+	recordsKey = "total-records"
+	deletesKey = "total-position-deletes"
+
 	undoneNote = "undoes"
 )
 
@@ -39,7 +43,7 @@ type Snapshot struct {
 }
 
 func summarize(current *Table, change *Change, removed map[string]bool) (*table.Summary, error) {
-	var added, dropped, records int64
+	var added, dropped, records, deletes int64
 	count := func(f *File, gain, loss *int64) {
 		if f.isDelete() {
 			gain = loss
@@ -47,6 +51,9 @@ func summarize(current *Table, change *Change, removed map[string]bool) (*table.
 		*gain += f.Rows
 	}
 	for _, f := range change.Add {
+		if f.isDelete() {
+			deletes += f.Rows
+		}
 		if f.isDelete() && slices.ContainsFunc(change.Add, func(own *File) bool { return own.Name == f.target }) {
 			added -= f.Rows // those rows never were in the table
 			continue
@@ -72,9 +79,14 @@ func summarize(current *Table, change *Change, removed map[string]bool) (*table.
 		if !removed[f.Name] {
 			records += f.Rows
 		}
+		for _, d := range f.Deletes {
+			if !removed[d.Name] {
+				deletes += d.Rows
+			}
+		}
 	}
 	s := &table.Summary{Operation: table.OpAppend, Properties: iceberg.Properties{
-		actionKey: change.Action, addedKey: fmt.Sprint(added), removedKey: fmt.Sprint(dropped), "total-records": fmt.Sprint(records),
+		actionKey: change.Action, addedKey: fmt.Sprint(added), removedKey: fmt.Sprint(dropped), recordsKey: fmt.Sprint(records), deletesKey: fmt.Sprint(deletes),
 	}}
 	if len(removed) > 0 || slices.ContainsFunc(change.Add, (*File).isDelete) {
 		s.Operation = table.OpOverwrite

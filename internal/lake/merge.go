@@ -45,10 +45,9 @@ func (t *Table) ReadFiles(files []*File, columns []schema.Column, emit func(*col
 		if err != nil {
 			return err
 		}
-		var position int64
-		err = t.lake.readGroups(&reader, f, columns, batch, func(b *columnar.Batch) error {
-			first := position
-			if position += int64(b.Rows); len(deleted) == 0 || deleted[0] >= position {
+		err = t.lake.readGroups(&reader, f, columns, batch, func(b *columnar.Batch, first int64) error {
+			passed, _ := slices.BinarySearch(deleted, first)
+			if deleted = deleted[passed:]; len(deleted) == 0 || deleted[0] >= first+int64(b.Rows) {
 				return emit(b)
 			}
 			rows := make([]int32, 0, b.Rows)
@@ -71,7 +70,8 @@ func (t *Table) ReadFiles(files []*File, columns []schema.Column, emit func(*col
 	return nil
 }
 
-func (l *Lake) readGroups(reader *columnar.GroupReader, f *File, columns []schema.Column, batch *columnar.Batch, emit func(*columnar.Batch) error) error {
+// readGroups gives emit each row group, and the position of its first row.
+func (l *Lake) readGroups(reader *columnar.GroupReader, f *File, columns []schema.Column, batch *columnar.Batch, emit func(*columnar.Batch, int64) error) error {
 	file, err := l.OpenFile(f, columns)
 	if err != nil {
 		return err
@@ -83,12 +83,15 @@ func (l *Lake) readGroups(reader *columnar.GroupReader, f *File, columns []schem
 	}
 	var rows int64
 	for i := range groups {
+		first := rows
+		if rows += int64(groups[i].Rows); slices.Contains(f.spoilt, i) {
+			continue
+		}
 		batch.Reset()
 		if err := reader.Read(file, &groups[i], columns, batch); err != nil {
 			return Damaged(f.Name, err)
 		}
-		rows += int64(batch.Rows)
-		if err := emit(batch); err != nil {
+		if err := emit(batch, first); err != nil {
 			return err
 		}
 	}

@@ -29,18 +29,29 @@ func (l *Lake) Sweep(ctx context.Context, now time.Time) (int, error) {
 		return 0, err
 	}
 	referenced := map[string]bool{}
+	// A damaged table keeps all its files. What earlier sweeps found of them stays on record, for its repair.
+	damaged, damage := map[string]bool{}, error(nil)
 	for _, name := range names {
 		t, err := l.Find(ctx, name)
 		if err == nil && t != nil {
 			err = t.references(referenced)
 		}
-		if err != nil {
+		if unlessDamage(err) != nil {
+			return 0, err
+		} else if err != nil {
+			damaged[fileName(name, "", "")], damage = true, errors.Join(damage, err)
+		}
+	}
+	var known map[string]bool
+	if damage != nil {
+		if known, err = l.db.Unreferenced(ctx); err != nil {
 			return 0, err
 		}
 	}
+	ofDamaged := func(name string) bool { return damaged[path.Dir(path.Dir(name))] }
 	var unreferenced []string
 	for _, entry := range entries {
-		if !referenced[entry.Name] {
+		if !referenced[entry.Name] && (known[entry.Name] || !ofDamaged(entry.Name)) {
 			unreferenced = append(unreferenced, entry.Name)
 		}
 	}
@@ -48,7 +59,8 @@ func (l *Lake) Sweep(ctx context.Context, now time.Time) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return len(due), l.removeAll(due)
+	due = slices.DeleteFunc(due, ofDamaged)
+	return len(due), errors.Join(damage, l.removeAll(due))
 }
 
 // isMetadata picks what every commit leaves behind, and no query reads once it has its table.

@@ -40,18 +40,27 @@ func (l *Lake) readMetadata(pointer catalog.Pointer) (iceberg.Metadata, error) {
 	return metadata, Damaged(nameAt(pointer.Location), err)
 }
 
-func (l *Lake) readTable(name string, pointer catalog.Pointer, previous *Table) (*Table, error) {
+// readHead gives a table without its files.
+func (l *Lake) readHead(name string, pointer catalog.Pointer) (*Table, error) {
 	metadata, err := l.readMetadata(pointer)
 	if err != nil {
 		return nil, err
 	}
 	t := &Table{Name: name, Properties: metadata.Properties(), lake: l, pointer: pointer, metadata: metadata}
 	t.UUID = cmp.Or(t.Properties[uuidProperty], metadata.TableUUID().String())
-	if t.Def, err = decodeDefinition(metadata.CurrentSchema(), t.Properties[definitionProperty]); err != nil {
-		return nil, err
-	}
 	if snapshot := metadata.CurrentSnapshot(); snapshot != nil {
 		t.SnapshotID = snapshot.SnapshotID
+	}
+	t.Def, err = decodeDefinition(metadata.CurrentSchema(), t.Properties[definitionProperty])
+	return t, err
+}
+
+func (l *Lake) readTable(name string, pointer catalog.Pointer, previous *Table) (*Table, error) {
+	t, err := l.readHead(name, pointer)
+	if err != nil {
+		return nil, err
+	}
+	if snapshot := t.metadata.CurrentSnapshot(); snapshot != nil {
 		if t.manifests, err = t.readManifests(snapshot.ManifestList, previous); err != nil {
 			return nil, err
 		}

@@ -38,6 +38,7 @@ func (s *Server) newAPI() fasthttp.RequestHandler {
 	s.registerJobs(api)
 	s.registerProfiles(api)
 	s.registerPrivacy(api)
+	s.registerVerify(api)
 	s.registerAnomalies(api)
 	register(api, huma.Operation{Method: http.MethodGet, Path: "/api/tables", OperationID: "tables", Summary: "List the tables"}, s.tables)
 	register(api, huma.Operation{Method: http.MethodGet, Path: tableRoute, OperationID: "table", Summary: "Describe a table"}, s.table)

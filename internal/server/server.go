@@ -86,6 +86,7 @@ func (s *Server) newRoutes() map[string]route {
 		"/api/audience/members": {fasthttp.MethodPost, anyReader, app.QueryRole, api},
 		"/api/audience/list":    {fasthttp.MethodGet, anyReader, app.QueryRole, api},
 		forgetRoute:             {fasthttp.MethodPost, admin, "", api},
+		verifyRoute:             {fasthttp.MethodPost, admin, "", api},
 		suppressRoute:           {fasthttp.MethodPost, admin, "", api},
 		"/api/audience/save":    {fasthttp.MethodPost, admin, app.QueryRole, api},
 		"/api/audience/delete":  {fasthttp.MethodPost, admin, app.QueryRole, api},
