@@ -36,6 +36,9 @@ func dearer(a, b Method) Method {
 // scannedEntries is how many hashes the scans of one request keep, in equal shares of no less than a stored sketch.
 const scannedEntries = 1 << 21
 
+// sampledEntries takes the place of that share in all but large trees, so that a criterion stays cached while others are added.
+const sampledEntries = 1 << 17
+
 // unreadableError is a failure to read derived data. That only makes things faster, so the rows can still answer.
 type unreadableError struct{ error }
 
@@ -128,6 +131,9 @@ func (q *question) merge(ctx context.Context, l *leaf, way Method, spans []deriv
 func (q *question) entries(way Method) int {
 	if way == BySketch {
 		return sketch.Entries
+	}
+	if way == BySample && q.criteria < 2*scannedEntries/sampledEntries {
+		return sampledEntries
 	}
 	return max(sketch.Entries, scannedEntries>>bits.Len(uint(q.criteria)))
 }
