@@ -68,7 +68,16 @@ func (d *delivery) run(ctx context.Context) (counts Counts, err error) {
 	turn := d.lake.Turn(d.table)
 	defer turn.Release()
 	defer d.endAttempt(nil)
-	t, err := d.lake.Commit(ctx, d.table, func(t *lake.Table) (*lake.Change, error) {
+	var ahead *staged
+	defer func() { ahead.discard(d.lake) }()
+	t, err := d.lake.Find(ctx, d.table)
+	if err == nil {
+		ahead, err = d.stage(ctx, t)
+	}
+	if ahead == nil {
+		return Counts{}, err
+	}
+	t, err = d.lake.Commit(ctx, d.table, func(t *lake.Table) (*lake.Change, error) {
 		d.lake.Discard(d.added...) // the last attempt has certainly failed
 		d.endAttempt(nil)
 		d.counts = Counts{Rejected: d.counts.Rejected}
@@ -80,7 +89,11 @@ func (d *delivery) run(ctx context.Context) (counts Counts, err error) {
 		if now, err := d.lake.Find(ctx, d.table); err != nil || now.Sequence() != t.Sequence() {
 			return nil, cmp.Or(err, lake.ErrOutdated)
 		}
-		return d.plan(ctx, t)
+		s, err := d.restage(ctx, ahead, t)
+		if ahead = nil; s == nil {
+			return nil, err
+		}
+		return d.plan(ctx, t, s)
 	})
 	if err != nil {
 		return Counts{Rejected: d.counts.Rejected}, err
@@ -89,73 +102,24 @@ func (d *delivery) run(ctx context.Context) (counts Counts, err error) {
 	return d.counts, nil
 }
 
-func (d *delivery) plan(ctx context.Context, t *lake.Table) (*lake.Change, error) {
-	records, err := d.route.due(ctx, t, d.records)
-	if err != nil || len(records) == 0 {
-		return nil, err
-	}
-	def, err := d.definition(t, records)
-	if err != nil {
-		return nil, err
-	}
-	screen, err := d.lake.Privacy().Screen(ctx, def, def.Declared, "")
-	if err != nil {
-		return nil, err
-	}
-	w, err := wrangle.New(wrangle.Options{Screen: screen, Reading: wrangle.Reading{Zone: def.Timezone}, Def: def, Workers: 4, ScratchDir: d.lake.ScratchDir()})
-	if err != nil {
-		return nil, err
-	}
-	defer w.Close()
-	feed, err := w.NewFeed()
-	if err != nil {
-		return nil, err
-	}
-	used, origins := readUsage(t, records[0].Received), map[*record]*wrangle.Origin{}
-	var rows int64
-	resolved := make([]*wrangle.Record, len(records))
-	for i, r := range records {
-		resolved[i] = &r.Record
-	}
-	d.resolver.Resolve(ctx, t, resolved)
-	for i, r := range records {
-		if origins[r], err = feed.Add(resolved[i], used.of(r.App)); err != nil {
-			return nil, err
-		}
-		rows += origins[r].Rows()
-		d.counts.Suppressed += origins[r].Suppressed()
-	}
-	layout, err := feed.Fit(t.LastColumnID())
-	if err != nil {
-		return nil, err
-	}
-	if rows == 0 {
-		return nil, d.commitRejects(ctx, w, records, origins)
-	}
-	if err := (&rules{lake: d.lake, engine: d.engine, table: d.table, stored: t, lenient: true}).attach(ctx, layout); err != nil {
-		return nil, err
-	}
-	if err := chooseLiveIndexed(t, layout, rows); err != nil {
-		return nil, err
-	}
-	files, err := writeRows(ctx, d.lake, d.table, layout, w.Pieces())
-	if err != nil {
-		return nil, err
-	}
-	if err := d.commitRejects(ctx, w, records, origins); err != nil {
+func (d *delivery) plan(ctx context.Context, t *lake.Table, s *staged) (*lake.Change, error) {
+	defer s.wrangler.Close()
+	records, files := s.records, s.files
+	d.counts.Suppressed = s.suppressed
+	if err := d.commitRejects(ctx, s.wrangler, records, s.origins); err != nil || files == nil {
 		files.discard(d.lake)
 		return nil, err
 	}
 	change := d.route.change(records)
-	change.Add, d.counts.Rows = files.files, d.lake.Draft(d.table, layout.Def, files.files).Rows()
+	change.Add, d.counts.Rows = files.files, d.lake.Draft(d.table, files.def, files.files).Rows()
 	var old *schema.Table
 	if t != nil {
 		old = t.Def
 	}
-	if def := files.definition(layout.Def, old); !reflect.DeepEqual(def, old) {
+	if def := files.definition(files.def, old); !reflect.DeepEqual(def, old) {
 		change.Def = def
 	}
-	if err := used.record(change); err != nil {
+	if err := s.used.record(change); err != nil {
 		return nil, err
 	}
 	if err := d.dropRetries(ctx, t, records, files, change); err != nil {
