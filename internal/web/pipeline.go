@@ -60,6 +60,11 @@ func (pipelineHealth) Seconds(s float64) string {
 	return format.Duration(time.Duration(s * float64(time.Second)))
 }
 
+// Rate writes a rate to a tenth.
+func (pipelineHealth) Rate(perSecond float64) string {
+	return format.Compact(math.Round(10*perSecond) / 10)
+}
+
 func showHealth(v *visit) error {
 	status, err := v.Node.Status(v.Context())
 	if err != nil {

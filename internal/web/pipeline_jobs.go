@@ -65,8 +65,9 @@ func showJob(v *visit) error {
 
 // A gridRow is the intervals of one hour, day, month or year.
 type gridRow struct {
-	Title     string
-	Intervals []flow.IntervalStatus
+	// Cell is the layout of the time on each interval.
+	Title, Cell string
+	Intervals   []flow.IntervalStatus
 	// Before counts the places that are empty before the first.
 	Before int
 }
@@ -76,18 +77,18 @@ func gridOf(intervals []flow.IntervalStatus) (rows []gridRow) {
 	if len(intervals) == 0 {
 		return nil
 	}
-	layout, place := "2006", func(time.Time) int { return 0 }
+	layout, cell, place := "2006", "1/2", func(time.Time) int { return 0 }
 	switch length := intervals[0].End.Sub(intervals[0].Start); {
 	case length < 15*time.Minute:
-		layout, place = "Jan 2, 15:00", func(t time.Time) int { return int(time.Duration(t.Minute()) * time.Minute / length) }
+		layout, cell, place = "Jan 2, 15:00", "04", func(t time.Time) int { return int(time.Duration(t.Minute()) * time.Minute / length) }
 	case length < 12*time.Hour:
-		layout, place = format.Day, func(t time.Time) int { return int(time.Duration(60*t.Hour()+t.Minute()) * time.Minute / length) }
+		layout, cell, place = format.Day, "15", func(t time.Time) int { return int(time.Duration(60*t.Hour()+t.Minute()) * time.Minute / length) }
 	case length < 48*time.Hour:
-		layout, place = "Jan 2006", func(t time.Time) int { return t.Day() - 1 }
+		layout, cell, place = "Jan 2006", "2", func(t time.Time) int { return t.Day() - 1 }
 	}
 	for _, interval := range intervals {
 		if title := interval.Start.Format(layout); len(rows) == 0 || rows[len(rows)-1].Title != title {
-			rows = append(rows, gridRow{Title: title, Before: place(interval.Start)})
+			rows = append(rows, gridRow{Title: title, Cell: cell, Before: place(interval.Start)})
 		}
 		rows[len(rows)-1].Intervals = append(rows[len(rows)-1].Intervals, interval)
 	}

@@ -58,13 +58,25 @@ func showKeys(v *visit, made *state.Key) error {
 		return err
 	}
 	p := keysPage{Own: v.Key.ID, Made: made}
+	// The snippets are for the key that is asked for, or else the newest that tracks events.
+	rank := func(key state.Key) int {
+		switch {
+		case key.ID == "":
+			return 0
+		case key.ID == v.FormValue("id"):
+			return 3
+		case key.Table == "":
+			return 2
+		}
+		return 1
+	}
 	var revoked []state.Key
 	for _, key := range slices.Backward(keys) {
 		if !key.Revoked.IsZero() {
 			revoked = append(revoked, key)
 			continue
 		}
-		if p.Keys = append(p.Keys, key); key.Role == state.WriteRole && (p.Chosen.ID == "" || key.ID == v.FormValue("id")) {
+		if p.Keys = append(p.Keys, key); key.Role == state.WriteRole && rank(key) > rank(p.Chosen) {
 			p.Chosen = key
 		}
 	}

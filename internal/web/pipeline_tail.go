@@ -63,8 +63,10 @@ func describeEvent(e app.LiveEvent) tailedEvent {
 		return tailedEvent{LiveEvent: e, Name: e.Reason, Brief: e.Raw, Text: e.Raw}
 	}
 	var known struct {
-		Event, Type, UserID, AnonymousID string
-		Properties, Traits               json.RawMessage
+		Event, Type        string
+		UserID             string `json:"user_id"`
+		AnonymousID        string `json:"anonymous_id"`
+		Properties, Traits json.RawMessage
 	}
 	_ = json.Unmarshal(e.Event, &known) // a table's row need not have these, nor as text
 	var text bytes.Buffer

@@ -85,6 +85,7 @@ func tablePageOf(v *visit) (p tablePage, err error) {
 		return p, err
 	}
 	p.Path, p.Query = "/tables/"+p.Table, fmt.Sprintf("SELECT *\nFROM %s\nLIMIT 100", sqlName(p.Table))
+	p.Columns = slices.DeleteFunc(slices.Clone(p.Columns), func(c schema.Column) bool { return c.Name == schema.SourceColumn })
 	if owner, ok := schema.Owner(p.Table); ok {
 		p.Owner = owner
 	}

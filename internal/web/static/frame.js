@@ -42,11 +42,12 @@ export async function visit(address, how = {}) {
     const isPage = isType(response, "html") && (response.ok || response.headers.has("Content-Security-Policy"));
     const text = await (isPage ? response : await succeeded(response)).text();
     if (isPage) {
+      if (how.body) closeDialogs();
       if (!signal.aborted) show(new DOMParser().parseFromString(text, "text/html"), how.body ? shown : url, how);
     } else {
       const redirect = /** @type {{location: string, note: string}} */ (JSON.parse(text));
       if (redirect.note) toast(redirect.note);
-      if (how.body) for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+      if (how.body) closeDialogs();
       if (!signal.aborted) await visit(redirect.location, { ...how, body: undefined, changed: Boolean(how.body), replace: how.replace || how.restoring });
     }
   } catch (error) {
@@ -56,6 +57,10 @@ export async function visit(address, how = {}) {
   } finally {
     if (!signal.aborted) document.body.ariaBusy = null;
   }
+}
+
+function closeDialogs() {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
 }
 
 /**

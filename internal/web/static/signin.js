@@ -10,7 +10,7 @@ function signInByLink() {
     field("code").value = code;
     form.submit();
   } else if (location.hash.startsWith("#?")) {
-    form.action += location.hash; // a long view's address, which the redirect keeps
+    form.action = location.pathname + location.hash; // a long view's address, which the redirect keeps
   }
 }
 

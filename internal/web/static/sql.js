@@ -41,10 +41,24 @@ function filterSchema() {
   }
 }
 
+/** The query whose tables were last opened in the schema. */
+let opened = "";
+
+function openMentioned() {
+  const query = editor()?.defaultValue ?? "";
+  if (query === opened) return;
+  opened = query;
+  const words = query.toLowerCase().split(/[^\p{L}\p{N}_]+/u);
+  const tables = all(".sql-schema details");
+  const mentioned = tables.filter((table) => words.includes(table.dataset.table ?? ""));
+  if (mentioned.length) for (const table of tables) table.toggleAttribute("open", mentioned.includes(table));
+}
+
 on("input", ".sql-editor textarea", colour);
 on("input", "#schema-search", filterSchema);
 document.addEventListener("tarn:swap", () => {
   colour();
+  openMentioned();
   filterSchema();
 });
 
