@@ -18,18 +18,12 @@ import (
 	"tarn/internal/state"
 )
 
-// AudienceTables names the tables with users that a scope shows.
-func (a *App) AudienceTables(ctx context.Context, scope query.Scope) (found []string, err error) {
-	names, err := a.lake.Tables(ctx)
-	for _, name := range names {
-		if _, companion := schema.Owner(name); companion {
-			continue
-		}
-		def, err := a.DefinitionIn(ctx, scope, name)
-		if err != nil && !errors.Is(err, query.ErrForbidden) {
-			return nil, err
-		} else if err == nil && def.Roles.User != "" {
-			found = append(found, name)
+// AudienceTables names the tables with users that a scope shows. An app's key learns only of those with its rows.
+func (n *Node) AudienceTables(ctx context.Context, scope query.Scope) (found []string, err error) {
+	tables, err := n.Schemas(ctx, scope)
+	for _, t := range tables {
+		if _, companion := schema.Owner(t.Table); !companion && t.Roles.User != "" {
+			found = append(found, t.Table)
 		}
 	}
 	return found, err

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"tarn/internal/query"
 	"tarn/internal/query/output"
 	"tarn/internal/schema"
+	"tarn/internal/web/chart"
 )
 
 // A page shows at most so many rows and cells of a result.
@@ -24,20 +26,21 @@ func init() {
 }
 
 // A sqlView is all that the address of the SQL page holds.
-type sqlView struct{ SQL, Timezone, Tab string }
+type sqlView struct{ SQL, Timezone, Engine, Tab string }
 
 func sqlViewOf(v *visit) sqlView {
-	return sqlView{SQL: strings.TrimSpace(v.FormValue("q")), Timezone: strings.TrimSpace(v.FormValue("tz")), Tab: v.FormValue("view")}
+	value := func(name string) string { return strings.TrimSpace(v.FormValue(name)) }
+	return sqlView{SQL: value("q"), Timezone: value("tz"), Engine: value("engine"), Tab: value("view")}
 }
 
 // Link is the view's address at a path, with some parameters changed.
 func (s sqlView) Link(path string, pairs ...any) string {
-	return link(path, append([]any{"q", s.SQL, "tz", s.Timezone, "view", s.Tab}, pairs...)...)
+	return link(path, append([]any{"q", s.SQL, "tz", s.Timezone, "engine", s.Engine, "view", s.Tab}, pairs...)...)
 }
 
 func (s sqlView) request() query.Request {
 	// A reused result has no explanation of its own.
-	return query.Request{SQL: s.SQL, Timezone: s.Timezone, Explain: s.Tab == "explain", NoCache: s.Tab == "explain"}
+	return query.Request{SQL: s.SQL, Engine: s.Engine, Timezone: s.Timezone, Explain: s.Tab == "explain", NoCache: s.Tab == "explain"}
 }
 
 type sqlExample struct{ Title, SQL, Tab string }
@@ -74,9 +77,10 @@ func showEditor(v *visit) error {
 	return v.page("sql", "SQL", struct {
 		sqlView
 		Text     string
+		Engines  []string
 		Tables   []app.TableSchema
 		Examples []sqlExample
-	}{sqlViewOf(v), v.FormValue("q"), tables, sqlExamples(tables)})
+	}{sqlViewOf(v), v.FormValue("q"), v.Node.Engines(), tables, sqlExamples(tables)})
 }
 
 // A sqlResult has either a Problem or a Preview.
@@ -96,6 +100,24 @@ func (r sqlResult) Numeric() []bool {
 		numeric[i] = isNumeric(r.Rows, i)
 	}
 	return numeric
+}
+
+// Ranking is the chart as a list, where it has one series with more labels than fit under bars.
+func (r sqlResult) Ranking() (rows []rankedRow) {
+	bars, ok := r.Chart.(chart.Bars)
+	if !ok || len(bars.Lines) > 1 || len(bars.Labels) <= 8 || isNumeric(r.Rows, 0) || !(slices.Min(bars.Lines[0].Values) >= 0) { // nor with a NaN
+		return nil
+	}
+	most := slices.Max(bars.Lines[0].Values)
+	for i, value := range bars.Lines[0].Values {
+		rows = append(rows, rankedRow{bars.Labels[i], value, value / most})
+	}
+	return rows
+}
+
+type rankedRow struct {
+	Label        string
+	Value, Share float64
 }
 
 func (r sqlResult) Elapsed() time.Duration {

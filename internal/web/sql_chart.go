@@ -13,6 +13,7 @@ import (
 	"tarn/internal/app"
 	"tarn/internal/engine"
 	"tarn/internal/web/chart"
+	"tarn/internal/web/format"
 )
 
 // A chart of a result has at most so many lines, and groups of bars.
@@ -69,7 +70,7 @@ func cellLabel(cell engine.Cell) string {
 	if cell.Kind == engine.Null {
 		return "NULL"
 	}
-	return cell.Text
+	return format.Clip(200, cell.Text)
 }
 
 func cellNumber(cell engine.Cell) float64 {

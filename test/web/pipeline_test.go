@@ -79,7 +79,9 @@ func TestFromAKeyToLiveEvents(t *testing.T) {
 
 func TestJobsAsAGrid(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := &site{t: t, dir: t.TempDir()}
+	s.admin = s.key("--role", "admin")
+	s.URL = s.serve("--config", s.file("tarn.yaml", "jobs: {allow_commands: true}"))
 	day := func(ago int) string { return time.Now().UTC().AddDate(0, 0, -ago).Format(time.DateOnly) }
 	good, bad := day(3), day(2)
 	s.tarn("apply", s.file("jobs.yaml", fmt.Sprintf(`jobs:

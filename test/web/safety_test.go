@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -124,7 +125,7 @@ func TestEveryPageKeepsToItsKey(t *testing.T) {
 			var all strings.Builder
 			for address, a := range s.visitor(t, c.key).crawl(starts...) {
 				all.WriteString(a.Body)
-				assert.Less(t, a.Status, 400, "%s: %s", address, a.Body[max(0, len(a.Body)-700):])
+				assert.Less(t, a.Status, 400, "%s: %s", address, regexp.MustCompile(`class="message">[^<]*|^[^<]+`).FindString(a.Body))
 				for _, word := range append(c.unknown, c.key) {
 					assert.False(t, strings.Contains(a.Body, word), "%s has %s", address, word)
 				}

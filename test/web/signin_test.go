@@ -64,5 +64,5 @@ func TestSigningInToAnEmptyLake(t *testing.T) {
 	tab.see("unknown or revoked")
 	tab.fill("[name=key]", s.admin)
 	tab.press(kb.Enter)
-	assert.Equal(t, "12345", tab.text("#result td"))
+	assert.Equal(t, "12345", tab.text("#result tbody td"))
 }

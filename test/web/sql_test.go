@@ -43,7 +43,7 @@ func TestSQLAndTables(t *testing.T) {
 	tab.click(`[data-insert=orders]`)
 	assert.Equal(t, `SELECT max("order") FROM orders`, tab.text("[name=q]"))
 	tab.click("#run")
-	assert.Equal(t, "29", tab.text("#result td"))
+	assert.Equal(t, "29", tab.text("#result tbody td"))
 
 	const byEvent = "SELECT event, count(*) AS n FROM orders GROUP BY 1 ORDER BY 2 DESC, 1"
 	tab.query(byEvent)
@@ -92,7 +92,7 @@ func TestSQLAndTables(t *testing.T) {
 	tab.query("SELECT length('" + strings.Repeat("é", 9000) + "') AS n")
 	tab.see("1 row")
 	tab.reload()
-	assert.Equal(t, "9000", tab.text("#result td"))
+	assert.Equal(t, "9000", tab.text("#result tbody td"))
 
 	t.Run("tables", func(t *testing.T) { lookAtTables(t, s) })
 }
@@ -126,7 +126,8 @@ func lookAtTables(t *testing.T, s *site) {
 	assert.Equal(t, "1", tab.text("tbody b"), "hits")
 	tab.shot("table-rollups")
 	tab.click("tbody button")
-	tab.see("No rollups yet")
+	tab.see("The rollup is dropped.")
+	assert.NotContains(t, tab.text("main"), "On request")
 
 	s.load("mixed", `{"time":"2025-03-01T00:00:00Z","n":1}`)
 	s.tarn("apply", s.file("mixed.yaml", "tables: {mixed: {time: time, columns: {n: long}}}"))
@@ -137,4 +138,7 @@ func lookAtTables(t *testing.T, s *site) {
 	tab.navigate("/sql?" + url.Values{"q": {"SELECT date_trunc('day', time), event, count(*) FROM orders GROUP BY ALL"}, "view": {"chart"}}.Encode())
 	assert.Contains(t, tab.text("figcaption"), markup)
 	tab.shot("sql-lines")
+	tab.query("SELECT user_id, count(*) FROM orders GROUP BY 1 ORDER BY 2 DESC, 1")
+	assert.Equal(t, 30, tab.count("#result .bar-row"))
+	tab.shot("sql-ranking")
 }

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"math"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 )
 
 var start = time.Date(2025, time.March, 1, 0, 0, 0, 0, time.UTC)
@@ -63,14 +63,18 @@ func TestTimeTicksAreRound(t *testing.T) {
 }
 
 func TestAnyValuesStayInsideThePlot(t *testing.T) {
-	value := rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{0, 1, -1, math.NaN(), math.Inf(1)}))
-	rapid.Check(t, func(t *rapid.T) {
-		var lines []Line
-		for _, values := range rapid.SliceOfN(rapid.SliceOfN(value, 0, 9), 0, 3).Draw(t, "lines") {
-			lines = append(lines, Line{Values: values})
+	inside := regexp.MustCompile(`^([MLZ]( (-1|\d{1,4}|1000[01]))* ?)*$`) // or off by rounding
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 300 {
+		lines, scale := make([]Line, random.IntN(4)), math.Pow(10, float64(random.IntN(640)-330))
+		for i := range lines {
+			for range random.IntN(10) {
+				values := []float64{0, 1, math.NaN(), math.Inf(-1), scale * random.NormFloat64(), scale * random.Float64()}
+				lines[i].Values = append(lines[i].Values, values[random.IntN(len(values))])
+			}
 		}
-		n, step := rapid.IntRange(0, 9).Draw(t, "points"), rapid.Int64Range(1e6, math.MaxInt64).Draw(t, "step")
-		series, err := Series{Times: times(n, time.Duration(step)), Lines: lines, Filling: rapid.IntRange(0, 10).Draw(t, "filling")}.HTML()
+		n, step := random.IntN(10), time.Millisecond<<random.IntN(43)
+		series, err := Series{Times: times(n, step), Lines: lines, Filling: random.IntN(11)}.HTML()
 		require.NoError(t, err)
 		bars, err := Bars{Labels: make([]string, n), Lines: lines}.HTML()
 		require.NoError(t, err)
@@ -78,8 +82,8 @@ func TestAnyValuesStayInsideThePlot(t *testing.T) {
 			require.NotRegexp(t, `NaN|Inf|style=`, html)
 			require.LessOrEqual(t, strings.Count(html, "<text"), 2*maxTicks)
 			for _, path := range matches(` d="([^"]*)"`, html) {
-				require.Regexp(t, `^([MLZ ]|\b(-1|\d{1,4}|1000[01])\b)*$`, strings.ReplaceAll(path, " -1 ", " "))
+				require.Regexp(t, inside, path)
 			}
 		}
-	})
+	}
 }
