@@ -115,7 +115,7 @@ func (t *Table) History() []Snapshot {
 	undone := map[string]bool{}
 	for s := t.metadata.CurrentSnapshot(); s != nil; s = t.parent(s) {
 		entry := Snapshot{
-			ID: s.SnapshotID, Sequence: s.SequenceNumber, Time: time.UnixMilli(s.TimestampMs).UTC(),
+			ID: s.SnapshotID, Sequence: s.SequenceNumber, Time: timeOf(s),
 			Undone: undone[fmt.Sprint(s.SequenceNumber)], Notes: map[string]string{},
 		}
 		if s.Summary != nil {

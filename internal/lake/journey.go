@@ -34,10 +34,14 @@ func Inheriting(from *Lake) Option { return func(l *Lake) { l.predecessor = from
 // Leaving opens a lake even if it has left its storage to the lake in dir, so that the move can end.
 func Leaving(dir string) Option { return func(l *Lake) { l.leavingFor = dir } }
 
+// Fetched opens a backup on S3 with a copy of its database. The caller only reads it.
+func Fetched() Option { return func(l *Lake) { l.fetched = true } }
+
 // journey holds those options.
 type journey struct {
 	origin, leavingFor string
 	predecessor        *Lake
+	fetched            bool
 	presence           *flock.Flock
 }
 

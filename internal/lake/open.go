@@ -140,8 +140,5 @@ func Create(ctx context.Context, dir string, options ...Option) (*Lake, error) {
 // Services are those that the lake was opened with.
 func (l *Lake) Services() Services { return l.services }
 
-// Namespace is the schema in which other engines find the tables.
-func (l *Lake) Namespace() string { return catalog.Namespace(l.services.Catalog) }
-
 // CheckCatalog refuses an outside catalog that is set wrongly, but not one that is down.
 func (l *Lake) CheckCatalog(ctx context.Context) error { return l.catalog.Check(ctx) }

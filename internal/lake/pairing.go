@@ -63,7 +63,7 @@ func (l *Lake) pair(ctx context.Context) error {
 		return fmt.Errorf("its tables are in %s: set storage to that in tarn.yaml", stored.URL)
 	case last.LakeID != "" && last.LakeID != stored.LakeID:
 		return fmt.Errorf("the folder belongs to another lake, in %s: choose another --lake", last.URL)
-	case stored.Claimed && stored.File != l.databaseFile():
+	case stored.Claimed && stored.File != l.databaseFile() && !l.fetched:
 		if stored, err = l.takeOver(ctx, stored, last); err != nil {
 			return err
 		}

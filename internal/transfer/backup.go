@@ -102,8 +102,9 @@ func copyFolder(ctx context.Context, c carrier) error {
 // Restore makes a lake of a backup, which it leaves as it is.
 func Restore(ctx context.Context, backup string, to Place, tally *Tally) (Result, error) {
 	from := Place{Dir: backup}
+	var options []lake.Option
 	if storage.IsS3(backup) {
-		from = workPlace(to.Dir, backup)
+		from, options = workPlace(to.Dir, backup), append(options, lake.Fetched())
 		defer func() {
 			_ = os.RemoveAll(from.Dir)
 			_ = os.Remove(filepath.Dir(from.Dir)) // unless it holds others
@@ -112,7 +113,7 @@ func Restore(ctx context.Context, backup string, to Place, tally *Tally) (Result
 			return Result{}, fmt.Errorf("read the backup in %s: %w", backup, err)
 		}
 	}
-	source, err := from.open(ctx)
+	source, err := from.open(ctx, options...)
 	if err != nil {
 		return Result{}, err
 	}

@@ -108,11 +108,13 @@ func (s *site) requireWhole() {
 	require.Equal(s, size{5, "sketch"}, tarntest.Decode[size](s, s.Run("audience", "size", "bids", "{saved: buyers}").Out))
 	require.Equal(s, size{7, "sketch"}, tarntest.Decode[size](s, s.Run("audience", "size", "seen", "{}").Out))
 	for command, want := range map[string]string{
-		"attribution list": `"clicked"`, "source list": `"drops"`, "job status spend": `2024-04-03`, "table show wins": `bucket\(2, ?id\)`,
+		"alert list": `"few_bids"`, "attribution list": `"clicked"`, "source list": `"drops"`, "job status spend": `2024-04-03`, "table show wins": `bucket\(2, ?id\)`,
 		"table history bids": `(?s)"load".*"delete"`,
 	} {
 		require.Regexp(s, regexp.MustCompile(want), s.Run(strings.Fields(command)...).Out, command)
 	}
+
+	s.Run("verify")
 
 	// The ledger, the ids, the suppression list and the secret all have a say in these.
 	type loaded struct {
@@ -137,8 +139,9 @@ func (s *site) requireWhole() {
 	_, err := server.Call(s.Context(), s.keys.Write, "/v1/track", []byte(`{"messageId":"m11","anonymousId":"a1","event":"open","properties":{"n":11}}`))
 	require.NoError(s, err)
 	s.await("SELECT count(*), sum(properties_n)::INT FROM events", "[[12,66]]")
-	_, err = server.Call(s.Context(), s.keys.Read, "/api/sql", []byte(`{"sql":"SELECT 1"}`))
+	dashboards, err := server.Call(s.Context(), s.keys.Read, "/api/dashboard/list", nil)
 	require.NoError(s, err)
+	require.Contains(s, dashboards, "Bids by day")
 	require.NoError(s, server.End(syscall.SIGTERM))
 	require.NotContains(s, server.Log(), "WARN")
 }

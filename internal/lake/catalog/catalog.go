@@ -98,14 +98,6 @@ func Reserve(ctx context.Context, setting string, l Lake) error {
 	return newOutside(address, l).takeNamespace(ctx)
 }
 
-// Namespace is that of a setting which Open has passed.
-func Namespace(setting string) string {
-	if address, _ := parseAddress(setting); address != nil {
-		return address.namespace
-	}
-	return ownName
-}
-
 type mismatch string
 
 func (m mismatch) Error() string { return "its catalog " + string(m) }
