@@ -33,15 +33,15 @@ func icebergSchema(def *schema.Table) *iceberg.Schema {
 	return iceberg.NewSchema(0, fields...)
 }
 
-func decodeDefinition(fields *iceberg.Schema, property string) (*schema.Table, error) {
-	def := &schema.Table{}
+func decodeDefinition(stored *iceberg.Schema, property string) (*schema.Table, error) {
+	def, fields := &schema.Table{}, withoutRetired(stored)
 	if err := json.Unmarshal([]byte(property), def); err != nil {
 		return nil, fmt.Errorf("the property %s is damaged: %w", definitionProperty, err)
 	}
-	if fields.NumFields() != len(def.Columns) {
-		return nil, fmt.Errorf("another engine has changed the columns: there are %d, and %s lists %d", fields.NumFields(), definitionProperty, len(def.Columns))
+	if len(fields) != len(def.Columns) {
+		return nil, fmt.Errorf("another engine has changed the columns: there are %d, and %s lists %d", len(fields), definitionProperty, len(def.Columns))
 	}
-	for i, field := range fields.Fields() {
+	for i, field := range fields {
 		c := &def.Columns[i]
 		if field.Name != c.Name || !field.Type.Equals(icebergTypes[c.Type]) {
 			return nil, fmt.Errorf("another engine has changed the column %s to %s %s", c, field.Name, field.Type)
@@ -79,18 +79,26 @@ func define(current *Table, def *schema.Table, byServer bool) ([]table.Update, e
 	if err != nil {
 		return nil, err
 	}
+	var known []iceberg.PartitionSpec
+	var removed []int
+	next := icebergSchema(def)
+	if current != nil {
+		known = current.metadata.PartitionSpecs()
+		next, removed = retire(current.metadata, next, !byServer) // not every server can remove a spec
+	}
 	updates := []table.Update{
-		table.NewAddSchemaUpdate(icebergSchema(def)), table.NewSetCurrentSchemaUpdate(lastAdded),
+		table.NewAddSchemaUpdate(next), table.NewSetCurrentSchemaUpdate(lastAdded),
 		table.NewAddSortOrderUpdate(&order), table.NewSetDefaultSortOrderUpdate(lastAdded),
 		table.NewSetPropertiesUpdate(iceberg.Properties{definitionProperty: string(property)}),
 	}
-	var known []iceberg.PartitionSpec
-	if current != nil {
-		known = current.metadata.PartitionSpecs()
-	}
 	fields := specFields(def, def.PartitionFields())
 	if spec := findSpec(known, fields); spec != nil {
-		return append(updates, table.NewSetDefaultSpecUpdate(spec.ID())), nil
+		updates = append(updates, table.NewSetDefaultSpecUpdate(spec.ID()))
+	} else {
+		updates = append(updates, table.NewAddPartitionSpecUpdate(newSpec(known, fields), current == nil && !byServer), table.NewSetDefaultSpecUpdate(lastAdded))
 	}
-	return append(updates, table.NewAddPartitionSpecUpdate(newSpec(known, fields), current == nil && !byServer), table.NewSetDefaultSpecUpdate(lastAdded)), nil
+	if removed != nil {
+		updates = append(updates, table.NewRemoveSpecUpdate(removed))
+	}
+	return updates, nil
 }

@@ -114,6 +114,12 @@ func (w *world) layouts() {
 		w.agree(`SELECT * FROM laid UNION ALL SELECT * FROM laid WHERE place = 'a/b é' AND time < TIMESTAMP '2024-01-01 02:00:00'
 			UNION ALL SELECT * FROM laid WHERE n = 7 UNION ALL SELECT * FROM laid WHERE place IS NULL AND paid AND due = DATE '2024-01-02' ORDER BY n`)
 	}
+	assert.Len(w, w.sql("trino", "SELECT * FROM tarn.tarn.laid LIMIT 0").Columns, 6, "the declaration has left no field behind")
+	// A column that has split files is widened, and so loses its field id.
+	w.Run("apply", "--force", w.Write(".yaml", "tables: {laid: {partition: [day]}}"))
+	w.Run("load", "laid", w.Write(".jsonl", `{"time":"2024-01-01T00:00:00Z","n":0.5}`))
+	require.Contains(w, w.rows("duckdb", "SELECT typeof(n) FROM laid LIMIT 1"), "DOUBLE")
+	w.agree("SELECT * FROM laid ORDER BY n")
 }
 
 func (w *world) zones() {
