@@ -34,15 +34,7 @@ func (e *Evaluator) Members(request Request, notes *[]string) query.Request {
 	}
 }
 
-func (e *Evaluator) storeMembers(ctx context.Context, s *engine.Session, request Request, name, table string) (q *question, err error) {
-	err = query.Repinning(func() (err error) {
-		q, err = e.tryMembers(ctx, s, request, name, table)
-		return err
-	})
-	return q, err
-}
-
-func (e *Evaluator) tryMembers(ctx context.Context, s *engine.Session, request Request, name, table string) (*question, error) {
+func (e *Evaluator) storeMembers(ctx context.Context, s *engine.Session, request Request, name, table string) (*question, error) {
 	q, err := e.prepare(ctx, request, "")
 	if err != nil {
 		return nil, err

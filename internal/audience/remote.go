@@ -42,8 +42,10 @@ type remoteScans struct {
 	wanted map[string]fetch
 }
 
+// fetch is a query for each window: one list of columns, and what follows the table in each.
 type fetch struct {
-	queries []string
+	list    string
+	windows []string
 	columns int
 }
 
@@ -90,14 +92,13 @@ func (r *remoteScans) want(l *leaf, tests []string, columns []schema.Column) str
 	for i, c := range columns {
 		keys, list = append(keys, trinosql.Ident(c.Name)), append(list, fmt.Sprintf("%s::%s AS %s", engine.TextColumn(i), c.Type.SQL(), engine.Ident(c.Name)))
 	}
-	f := fetch{columns: len(columns) + 1}
+	f := fetch{list: strings.Join(keys, ", ") + ", " + l.repeats(), columns: len(columns) + 1}
 	for _, window := range l.windows() {
 		inWindow := "true"
 		if window != derive.Always {
 			inWindow, _ = query.RemoteCondition(during(columnOf(l.table, l.table.Def.Roles.Time), window).filter)
 		}
-		f.queries = append(f.queries, fmt.Sprintf("SELECT %s, %s FROM %s WHERE %s AND %s GROUP BY %[1]s",
-			strings.Join(keys, ", "), l.repeats(), r.engine.Table(l.table.Name, l.table.SnapshotID), inWindow, strings.Join(tests, " AND ")))
+		f.windows = append(f.windows, fmt.Sprintf("WHERE %s AND %s GROUP BY %s", inWindow, strings.Join(tests, " AND "), strings.Join(keys, ", ")))
 	}
 	name := fmt.Sprintf("tarn:events:%x", xxh3.HashString128(fmt.Sprint(f)).Bytes())
 	r.mu.Lock()
@@ -173,7 +174,7 @@ func (c *counter) fill(ctx context.Context, sql string) error {
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(c.remote.run(ctx, f.queries, !c.NoCache, texts), texts.Close()); err != nil {
+		if err := cmp.Or(c.fetch(ctx, f, texts), texts.Close()); err != nil {
 			return err
 		}
 		c.filled = append(c.filled, name)
@@ -181,26 +182,49 @@ func (c *counter) fill(ctx context.Context, sql string) error {
 	return nil
 }
 
-func (r *remoteScans) run(ctx context.Context, queries []string, reuse bool, into *engine.Texts) error {
+func (q *question) fetch(ctx context.Context, f fetch, into *engine.Texts) error {
 	var mu sync.Mutex
+	sink := remote.Rows(func(cells []engine.Cell) error {
+		mu.Lock()
+		defer mu.Unlock()
+		return into.Row(cells)
+	})
 	all, ctx := errgroup.WithContext(ctx)
-	for _, sql := range queries {
+	for _, window := range f.windows {
 		all.Go(func() error {
 			select {
-			case r.turns <- struct{}{}:
-				defer func() { <-r.turns }()
+			case q.remote.turns <- struct{}{}:
+				defer func() { <-q.remote.turns }()
+				return q.fetchWindow(ctx, f.list, window, sink)
 			case <-ctx.Done():
 				return ctx.Err()
 			}
-			_, err := r.engine.Run(ctx, remote.Query{SQL: sql, Repeatable: reuse}, remote.Rows(func(cells []engine.Cell) error {
-				mu.Lock()
-				defer mu.Unlock()
-				return into.Row(cells)
-			}))
-			return err
 		})
 	}
 	return all.Wait()
+}
+
+// fetchWindow reads a later state of the table if the question's has expired. A live table's does within minutes, so
+// a long scan that began anew might never end.
+func (q *question) fetchWindow(ctx context.Context, list, window string, sink remote.Sink) error {
+	e, again := q.remote.engine, false
+	return query.Repinning(func() (err error) {
+		t := q.table
+		if again {
+			if t, err = q.lake.Table(ctx, t.Name); err != nil {
+				return err
+			} else if t.UUID != q.table.UUID || slices.ContainsFunc(q.table.Def.Columns, func(c schema.Column) bool { return lost(t, c) }) {
+				return fmt.Errorf("the columns of %s changed during the scan: ask again", t.Name)
+			}
+		}
+		again = true
+		_, err = e.Run(ctx, remote.Query{SQL: fmt.Sprintf("SELECT %s FROM %s %s", list, e.Table(t.Name, t.SnapshotID), window), Repeatable: !q.NoCache}, sink)
+		return err
+	})
+}
+
+func lost(t *lake.Table, c schema.Column) bool {
+	return t.Def.Index(c.Name) < 0 || columnOf(t, c.Name).Type != c.Type
 }
 
 // explainRemote says what a criterion's scan asks of the engine.

@@ -10,7 +10,7 @@ import (
 // itself, but from S3 all are fetched before it starts.
 func (p *plan) narrowPeek() {
 	s, ok := p.parsed.Root.(*ast.Select)
-	if !ok || !p.lake.Remote() || p.scope.app() != "" {
+	if !ok || p.lake == nil || !p.lake.Remote() || p.scope.app() != "" {
 		return
 	}
 	table, _ := s.From.(*ast.Table)

@@ -2,8 +2,10 @@
 package engines
 
 import (
+	"context"
 	"encoding/pem"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -25,6 +27,7 @@ import (
 type scriptedTrino struct {
 	*httptest.Server
 	started, cancelled atomic.Int64
+	running            atomic.Bool
 
 	mu sync.Mutex
 	// fault may answer a page in its place.
@@ -59,6 +62,7 @@ func (s *scriptedTrino) fail(fault func(w http.ResponseWriter, r *http.Request, 
 	s.fault = fault
 	s.started.Store(0)
 	s.cancelled.Store(0)
+	s.running.Store(false)
 }
 
 // loseNode ends the first query that reaches a page.
@@ -77,6 +81,7 @@ func (s *scriptedTrino) loseNode(at int) {
 func (s *scriptedTrino) stall() {
 	s.fail(func(w http.ResponseWriter, _ *http.Request, page int) bool {
 		if page > 0 {
+			s.running.Store(true)
 			time.Sleep(10 * time.Millisecond)
 			fmt.Fprintf(w, `{"id": "q", "nextUri": "%s/page/1"}`, s.URL)
 		}
@@ -90,7 +95,7 @@ func scripted(t *testing.T) (*site, *scriptedTrino, *athenaServer) {
 	t.Cleanup(trino.Close)
 	athena := startAthena(t, trino.URL)
 	s := &site{tarntest.New(t)}
-	s.configure("engines: {trino: %q, athena: %q}\nquery: {timeout: 2s}", trino.URL, athenaURL)
+	s.configure("engines: {trino: %q, athena: %q}\nquery: {timeout: 1h}", trino.URL, athenaURL)
 	return s, trino, athena
 }
 
@@ -139,29 +144,58 @@ func TestPassingFaultsAreRetriedAndNoRowComesTwice(t *testing.T) {
 	assert.Empty(t, athena.since(before))
 }
 
+func TestAnExpiredSnapshotIsReplaced(t *testing.T) {
+	s, trino, _ := scripted(t)
+	s.Run("load", "events", s.Write(".jsonl", `{"timestamp":"2024-01-01T00:00:00Z","user_id":"a"}`))
+	var asked []string
+	trino.fail(func(w http.ResponseWriter, r *http.Request, _ int) bool {
+		text, _ := io.ReadAll(r.Body)
+		if asked = append(asked, string(text)); len(asked)%2 == 1 {
+			s.Try("load", "events", s.Write(".jsonl", fmt.Sprintf(`{"timestamp":"2024-01-01T00:00:00Z","user_id":"u%d"}`, len(asked))))
+			fmt.Fprint(w, `{"id": "q", "error": {"message": "Iceberg snapshot ID does not exists: 1", "errorType": "USER_ERROR"}}`)
+		} else {
+			fmt.Fprint(w, `{"id": "q", "data": [["a", 2]], "columns": [{"name": "u", "typeSignature": {"rawType": "varchar"}}, {"name": "n", "typeSignature": {"rawType": "bigint"}}]}`)
+		}
+		return true
+	})
+	assert.Equal(t, `[["a",2]]`, s.rows("trino", "SELECT 1 FROM events"))
+	assert.Contains(t, s.Run("audience", "size", "events", "{min_count: 2}", "--engine", "trino").Out, `"estimate":1,`)
+	trino.Close() // after which asked is this goroutine's
+	require.Len(t, asked, 4)
+	assert.NotEqual(t, asked[0], asked[1])
+	assert.NotEqual(t, asked[2], asked[3])
+}
+
 func TestAQueryEndsWithItsAsker(t *testing.T) {
 	s, trino, _ := scripted(t)
 	key := s.Key("read")
 	server := s.Serve("--roles", "query")
+	s.configure("engines: {trino: %q, athena: %q}\nquery: {timeout: 2s}", trino.URL, athenaURL)
+	hasty := s.Serve("--roles", "query")
 	for _, engine := range remotes {
 		for name, ask := range map[string]func(){
 			"Ctrl-C": func() {
 				command := s.Command(t.Context(), "sql", "--engine", engine, "SELECT 1")
 				require.NoError(t, command.Start())
-				eventually(t, func() bool { return trino.started.Load() > 0 })
+				eventually(t, trino.running.Load)
 				require.NoError(t, command.Process.Signal(os.Interrupt))
 				require.Error(t, command.Wait())
 			},
+			"client leaves": func() {
+				ctx, leave := context.WithCancel(t.Context())
+				go func() { _, _ = server.Call(ctx, key, "/api/sql", sqlBody(engine, "SELECT 1")) }()
+				eventually(t, trino.running.Load)
+				leave()
+			},
 			"time limit": func() {
-				_, err := server.Call(t.Context(), key, "/api/sql", sqlBody(engine, "SELECT 1"))
+				_, err := hasty.Call(t.Context(), key, "/api/sql", sqlBody(engine, "SELECT 1"))
 				require.ErrorContains(t, err, "took over 2s")
 			},
 		} {
 			t.Log(engine, name)
 			trino.stall()
 			ask()
-			eventually(t, func() bool { return trino.cancelled.Load() == trino.started.Load() })
-			assert.Positive(t, trino.started.Load())
+			eventually(t, func() bool { return trino.cancelled.Load() == 1 || !trino.running.Load() }) // time may be up before it starts
 		}
 	}
 
