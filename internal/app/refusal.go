@@ -5,8 +5,10 @@ import (
 	"io/fs"
 
 	"tarn/internal/engine/remote"
+	"tarn/internal/lake"
 	"tarn/internal/query"
 	"tarn/internal/schema"
+	"tarn/internal/storage"
 )
 
 // Cause is why a request got no answer.
@@ -20,7 +22,8 @@ const (
 	OverLimit              // it needs too much memory, or has too large a result
 	TimedOut
 	Busy
-	Broken // the server is at fault, and the message is for its log alone
+	Unavailable // the storage does not answer, and the message is for the log alone
+	Broken      // the server is at fault, and the message is for its log alone
 )
 
 // Refusal is an error with its cause. Unlike others, it can cross from one process to another.
@@ -39,15 +42,20 @@ func RefusalOf(err error, otherwise Cause) *Refusal {
 	missing, _ := errors.AsType[*schema.NotFoundError](err)
 	file, _ := errors.AsType[*fs.PathError](err)
 	engine, _ := errors.AsType[*remote.Error](err)
+	_, damaged := errors.AsType[*lake.Damage](err)
 	cause := otherwise
 	switch {
 	case errors.Is(err, query.ErrForbidden):
 		cause = Forbidden
+	case errors.Is(err, storage.ErrNoRoom):
+		return &Refusal{OverLimit, storage.ErrNoRoom.Error()} // without the folder's path
+	case errors.Is(err, storage.ErrUnavailable):
+		cause = Unavailable
 	case errors.Is(err, query.ErrTooHungry):
 		cause = OverLimit
 	case missing != nil && (missing.Kind == "table" || missing.Kind == "job" || missing.Kind == "rollup"):
 		cause = Unknown
-	case file != nil || engine != nil && !engine.OfQuery || errors.Is(err, query.ErrDamaged):
+	case file != nil || damaged || engine != nil && !engine.OfQuery || errors.Is(err, query.ErrDamaged):
 		cause = Broken
 	}
 	return &Refusal{cause, err.Error()}

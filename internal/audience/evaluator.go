@@ -182,6 +182,7 @@ func (q *question) recallAnswer(ctx context.Context) (Result, error) {
 
 func (q *question) answer(ctx context.Context) (_ Result, err error) {
 	r := &q.result
+	defer q.fetchNames()()
 	if r.Size, err = q.size(ctx, q.root); err != nil {
 		return Result{}, err
 	}

@@ -82,12 +82,13 @@ func (l *leaf) filter() (all lake.And) {
 }
 
 // files are those that may hold a matching event.
-func (l *leaf) files() []*lake.File {
-	var either lake.Or
+func (l *leaf) files() []*lake.File { return l.table.Prune(l.anyEvent()) }
+
+func (l *leaf) anyEvent() (either lake.Or) {
 	for _, e := range l.events() {
 		either = append(either, e.filter())
 	}
-	return l.table.Prune(either)
+	return either
 }
 
 // rows is a source of events. One of its fields is set.
@@ -99,7 +100,7 @@ type rows struct {
 
 func rowsOf(files func(*leaf) []*lake.File) rows {
 	return rows{of: func(l *leaf, columns []schema.Column) string {
-		return l.table.Relation(files(l), lake.RelationOptions{Columns: columns, Joined: true})
+		return l.table.Relation(files(l), lake.RelationOptions{Columns: columns, Joined: true, Within: l.anyEvent()})
 	}}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"tarn/internal/derive"
@@ -35,6 +36,30 @@ func (q *question) explain(format string, args ...any) {
 		q.result.Explain = append(q.result.Explain, fmt.Sprintf(format, args...))
 	}
 }
+
+// fetchNames has what noteOddities will read come from S3 while the users are counted, and not afterwards.
+func (q *question) fetchNames() (wait func()) {
+	var fetchers sync.WaitGroup
+	if !q.lake.Remote() || q.app() != "" {
+		return fetchers.Wait
+	}
+	asked := map[string]bool{}
+	for _, criterion := range q.root.leaves() {
+		for _, l := range criterion.events() {
+			for i, named := range l.named(q.table.Def) {
+				for _, name := range named.values {
+					if column := l.names[i].column; !asked[column.Name+" "+name.Text] && len(asked) < namesAhead {
+						asked[column.Name+" "+name.Text] = true
+						fetchers.Go(func() { _, _ = q.sketches.Has(column, name.Text) })
+					}
+				}
+			}
+		}
+	}
+	return fetchers.Wait
+}
+
+const namesAhead = 16
 
 // noteOddities explains the zeros that come from a slip: a range without data, or a name that no event has.
 func (q *question) noteOddities(ctx context.Context) error {

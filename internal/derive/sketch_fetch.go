@@ -3,6 +3,7 @@ package derive
 import (
 	"io"
 	"slices"
+	"sync"
 
 	"tarn/internal/columnar"
 	"tarn/internal/lake"
@@ -32,13 +33,33 @@ func (r *SketchReader) readFooter(file storage.Reader, f *lake.File) ([]columnar
 	return readGroups(file, f)
 }
 
-func keyExtents(groups []columnar.Group, wanted *filter) (extents []storage.Extent) {
-	for i := range groups {
-		if !wanted.mayMatch(&groups[i]) {
-			continue
+// readIndexes gives the indexes of the row groups with these numbers.
+func (r *SketchReader) readIndexes(file io.ReaderAt, f *lake.File, groups []columnar.Group, numbers []int) ([]*groupIndex, error) {
+	fetchKeys := sync.OnceValue(func() error { return storage.Prefetch(file, keyExtents(groups, numbers)...) })
+	indexes := make([]*groupIndex, len(numbers))
+	for i, number := range numbers {
+		var err error
+		indexes[i], err = cached(r.indexes, indexKey{f.Name, number}, func() (*groupIndex, int, error) {
+			if err := fetchKeys(); err != nil {
+				return nil, 0, err
+			}
+			index, err := readGroupIndex(file, groups[number])
+			if err != nil {
+				return nil, 0, err
+			}
+			return index, index.size(), nil
+		})
+		if err != nil {
+			return nil, err
 		}
+	}
+	return indexes, nil
+}
+
+func keyExtents(groups []columnar.Group, numbers []int) (extents []storage.Extent) {
+	for _, number := range numbers {
 		for column := range sketchColumn {
-			for offset, size := range groups[i].Chunks[column].Extents() {
+			for offset, size := range groups[number].Chunks[column].Extents() {
 				extents = append(extents, storage.Extent{Offset: offset, Size: size})
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"runtime"
 	"slices"
 	"sort"
@@ -16,7 +17,6 @@ import (
 	"tarn/internal/columnar"
 	"tarn/internal/lake"
 	"tarn/internal/sketch"
-	"tarn/internal/storage"
 )
 
 // Selection picks sketches. A list means any of its texts, and an empty one means anything.
@@ -91,8 +91,8 @@ func (f *filter) passes(g *groupIndex, row int) bool {
 	return true
 }
 
-// visitGroups calls visit with the row groups of a sketch file that may have rows that pass the filter.
-func (r *SketchReader) visitGroups(ctx context.Context, f *lake.File, wanted *filter, visit func(io.ReaderAt, []*groupIndex) error) (err error) {
+// visitGroups calls visit with the row groups of a sketch file that may have rows that pass the filter, a batch at a time.
+func (r *SketchReader) visitGroups(ctx context.Context, f *lake.File, wanted *filter, batch int, visit func(io.ReaderAt, []*groupIndex) error) (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("read %s: %w", f.Name, err)
@@ -108,29 +108,21 @@ func (r *SketchReader) visitGroups(ctx context.Context, f *lake.File, wanted *fi
 		// The bounds keep the footer's bytes alive, which take about as much again.
 		return groups, 2 * len(groups) * len(sketchesDef.Columns) * int(unsafe.Sizeof(columnar.Chunk{})), err
 	})
-	var indexes []*groupIndex
-	fetchKeys := sync.OnceValue(func() error { return storage.Prefetch(file, keyExtents(groups, wanted)...) })
-	for i := 0; i < len(groups) && err == nil; i++ {
-		if !wanted.mayMatch(&groups[i]) {
-			continue
+	var matching []int
+	for i := range groups {
+		if wanted.mayMatch(&groups[i]) {
+			matching = append(matching, i)
 		}
-		var index *groupIndex
-		index, err = cached(r.indexes, indexKey{f.Name, i}, func() (*groupIndex, int, error) {
-			if err := fetchKeys(); err != nil {
-				return nil, 0, err
-			}
-			index, err := readGroupIndex(file, groups[i])
-			if err != nil {
-				return nil, 0, err
-			}
-			return index, index.size(), nil
-		})
-		indexes = append(indexes, index)
 	}
-	if err != nil {
-		return err
+	for len(matching) > 0 && err == nil {
+		some := matching[:min(batch, len(matching))]
+		var indexes []*groupIndex
+		if indexes, err = r.readIndexes(file, f, groups, some); err == nil {
+			err = visit(file, indexes)
+		}
+		matching = matching[len(some):]
 	}
-	return visit(file, indexes)
+	return err
 }
 
 var accumulators = sync.Pool{New: func() any { return new(sketch.Accumulator) }}
@@ -156,7 +148,7 @@ func (s *Sketches) Union(ctx context.Context, plan Plan, selection Selection) (s
 	readers.SetLimit(s.reader.lake.SideBySide(runtime.GOMAXPROCS(0)))
 	for _, read := range plan.reads {
 		readers.Go(func() error {
-			err := s.reader.visitGroups(ctx, read.file, &wanted, func(file io.ReaderAt, groups []*groupIndex) error {
+			err := s.reader.visitGroups(ctx, read.file, &wanted, math.MaxInt, func(file io.ReaderAt, groups []*groupIndex) error {
 				return wanted.readSketches(file, groups, read, add)
 			})
 			if isDamage(ctx, err) && read.table != s.states[kept] {

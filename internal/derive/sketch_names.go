@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"math"
 	"slices"
 
 	"tarn/internal/lake"
@@ -59,6 +60,10 @@ func (s *Sketches) visitNames(role schema.Column, wanted []label, visit func([]l
 	}
 	var among filter
 	among[column] = wanted
+	batch := math.MaxInt
+	if wanted != nil { // the first group mostly has it
+		batch = max(1, s.reader.lake.SideBySide(1)/16)
+	}
 	for _, m := range slices.Backward(s.months) {
 		files := m.kept.merged
 		if files == nil {
@@ -68,7 +73,7 @@ func (s *Sketches) visitNames(role schema.Column, wanted []label, visit func([]l
 			files = slices.Concat(m.files[monthly], files)
 		}
 		for _, f := range files {
-			err := s.reader.visitGroups(context.Background(), f, &among, func(_ io.ReaderAt, groups []*groupIndex) (err error) {
+			err := s.reader.visitGroups(context.Background(), f, &among, batch, func(_ io.ReaderAt, groups []*groupIndex) (err error) {
 				for i := 0; i < len(groups) && err == nil; i++ {
 					err = visit(groups[i].labels[column].values[1:])
 				}

@@ -111,8 +111,8 @@ func TestQueriesOnS3(t *testing.T) {
 	first, n := table.Files[0], table.Def.Columns[3]
 	const firstDay, footer = " timestamp < '1970-01-02'", 30_000
 	for text, most := range map[string]int64{
-		"SELECT sum(n) FROM t WHERE" + firstDay:                first.Stats(n.ID).Bytes*3/2 + footer,
-		"SELECT sum(n) FROM t WHERE app = 'a5' AND" + firstDay: first.Stats(n.ID).Bytes/4 + footer,
+		"SELECT sum(n) FROM t WHERE" + firstDay + " ORDER BY ALL": first.Stats(n.ID).Bytes*3/2 + footer,
+		"SELECT sum(n) FROM t WHERE app = 'a5' AND" + firstDay:    first.Stats(n.ID).Bytes/4 + footer,
 		"FROM t LIMIT 3": first.Bytes/6 + footer,
 	} {
 		require.NoError(t, remote.lake.ClearCache())

@@ -24,11 +24,15 @@ type columnUse struct {
 
 func (p *plan) columnUse() columnUse {
 	use := columnUse{words: map[string]bool{}, unnamed: p.listsTables}
+	ordersByAll := map[ast.Node]bool{}
 	for n := range ast.All(p.parsed.Root) {
+		if star := ast.OrderByAll(n); star != nil { // which comes later
+			ordersByAll[star] = true
+		}
 		for _, word := range n.Info().Words {
 			use.words[ast.Fold(word)] = true
 		}
-		use.unnamed = use.unnamed || p.readsUnnamed(n)
+		use.unnamed = use.unnamed || p.readsUnnamed(n) && !ordersByAll[n]
 		use.joined = use.joined || n.Info().Type == "JOIN" || n.Info().Category == ast.Expression && n.Info().Class() == "SUBQUERY"
 	}
 	return use

@@ -64,6 +64,9 @@ func failureOf(err error) *failure {
 		return fail(status, r.Message)
 	}
 	slog.Error("a request failed", "error", err)
+	if r.Cause == app.Unavailable {
+		return fail(http.StatusServiceUnavailable, "the lake's storage does not answer: try again later")
+	}
 	return fail(http.StatusInternalServerError, "internal error: the server's log has the cause")
 }
 

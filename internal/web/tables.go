@@ -90,7 +90,7 @@ func tablePageOf(v *visit) (p tablePage, err error) {
 		p.Owner = owner
 	}
 	rejects, err := v.Node.TableIn(v.Context(), v.Scope, p.Table+schema.RejectsSuffix)
-	if p.Rejects = rejects.Rows; err != nil && app.RefusalOf(err, app.Broken).Cause == app.Broken {
+	if p.Rejects = rejects.Rows; err != nil && app.RefusalOf(err, app.Broken).Cause >= app.Unavailable {
 		return p, err
 	}
 	return p, nil

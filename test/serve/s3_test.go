@@ -32,7 +32,7 @@ func TestAServerOutlastsS3(t *testing.T) {
 	require.NoError(t, s.server.Process.Kill())
 	_ = s.server.Wait() // it was killed
 	s.start().track("restarted", "open")
-	s.expect(http.StatusInternalServerError, s.read, "/api/sql", sql(all))
+	s.expect(http.StatusServiceUnavailable, s.read, "/api/sql", sql(all))
 	proxy.FailEvery(3)
 	s.await("", all, "[[3,3]]")
 	s.await(s.key("read", "--app", "shop"), all, "[[3,3]]")
