@@ -35,15 +35,7 @@ func New(l *lake.Lake, eng *engine.Engine) *Evaluator {
 }
 
 // Size answers a request from one state of the table. A fault in the definition is a *DefinitionError.
-func (e *Evaluator) Size(ctx context.Context, request Request) (result Result, err error) {
-	err = query.Repinning(func() (err error) {
-		result, err = e.trySize(ctx, request)
-		return err
-	})
-	return result, err
-}
-
-func (e *Evaluator) trySize(ctx context.Context, request Request) (Result, error) {
+func (e *Evaluator) Size(ctx context.Context, request Request) (Result, error) {
 	defer e.lake.Lease()()
 	q, err := e.prepare(ctx, request, "")
 	if err != nil {
