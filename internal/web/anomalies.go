@@ -87,7 +87,6 @@ func newAnomaliesPage(v *visit) (page anomaliesPage, err error) {
 		return page, err
 	}
 	page.Note, page.Chart = report.Note, reportChart(page.Plan, page.View, report)
-	page.Chart.Size = chart.Large
 	for _, f := range slices.Backward(report.Findings) {
 		page.Findings = append(page.Findings, page.row(f))
 	}
@@ -162,7 +161,7 @@ type causesPart struct {
 type causeRow struct {
 	Chips                  []filterChip
 	Share                  float64
-	Link, Actual, Expected string
+	Percent, Link, Actual, Expected string
 }
 
 func showCauses(v *visit) error {
@@ -191,7 +190,7 @@ func showCauses(v *visit) error {
 	for _, c := range causes {
 		part.Causes = append(part.Causes, causeRow{
 			Chips: viewControls{View: explore.View{Filters: c.Filters}}.Chips(), Share: c.Share, Link: viewAddress(explorePath, around.Narrowed(c.Filters...)),
-			Actual: measureFormat(m)(c.Actual), Expected: usualText(m, c.Actual, c.Expected),
+			Percent: format.Percent(math.Round(100*c.Share) / 100), Actual: measureFormat(m)(c.Actual), Expected: usualText(m, c.Actual, c.Expected),
 		})
 	}
 	if len(causes) > 0 {

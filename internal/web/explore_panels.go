@@ -29,17 +29,21 @@ func measureFormat(m explore.Measure) func(float64) string {
 	return format.Number
 }
 
+func shortText(m explore.Measure, amount float64) string {
+	if math.Abs(amount) >= 1000 && !m.Rate() {
+		return format.Compact(amount)
+	}
+	return measureFormat(m)(amount)
+}
+
 func amountOf(m explore.Measure, amount explore.Number, before *explore.Number) amountText {
 	now := float64(amount)
-	a := amountText{Short: measureFormat(m)(now), Full: measureFormat(m)(now)}
-	if math.Abs(now) >= 1000 && !m.Rate() {
-		a.Short = format.Compact(now)
-	}
+	a := amountText{Short: shortText(m, now), Full: measureFormat(m)(now)}
 	if before == nil {
 		return a
 	}
 	change := (now - float64(*before)) / math.Abs(float64(*before))
-	a.Before, a.Change, a.Trend = measureFormat(m)(float64(*before)), format.Change(change), "muted"
+	a.Before, a.Change, a.Trend = shortText(m, float64(*before)), format.Change(change), "muted"
 	switch {
 	case math.IsInf(change, 0):
 		a.Change = "new"

@@ -34,7 +34,7 @@ async function refresh() {
   } catch {
     if (signal.aborted) return;
     const freshness = document.getElementById("freshness");
-    freshness?.classList.replace("live", "stale") || freshness?.classList.add("stale");
+    freshness?.setAttribute("class", "view-freshness stale");
     freshness?.replaceChildren("Not up to date. Trying again…");
   }
   [rest, restingAt] = [Math.max(restFactor * (performance.now() - start), 5000), location.href];
