@@ -19,6 +19,7 @@ import (
 	"tarn/internal/explore"
 	"tarn/internal/ingest"
 	"tarn/internal/query"
+	"tarn/internal/source"
 )
 
 type sale struct {
@@ -57,7 +58,9 @@ func lakeOfSales(t *testing.T, random *rand.Rand) (*App, []sale) {
 	a, err := Create(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, a.Close()) })
-	_, err = a.Load(t.Context(), ingest.Request{Table: "sales", Paths: []string{path}})
+	listing, err := source.Find(t.Context(), []string{path})
+	require.NoError(t, err)
+	_, err = a.Load(t.Context(), ingest.Request{Table: "sales", Files: listing.Files})
 	require.NoError(t, err)
 	return a, sales
 }

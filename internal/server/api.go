@@ -35,6 +35,7 @@ func (s *Server) newAPI() fasthttp.RequestHandler {
 	}, s.sql)
 	s.registerAudiences(api, answers)
 	s.registerRollups(api)
+	s.registerExplore(api)
 	s.registerJobs(api)
 	s.registerProfiles(api)
 	s.registerPrivacy(api)

@@ -106,6 +106,7 @@ func (s *Server) newRoutes() map[string]route {
 		"/api/tail":             {fasthttp.MethodGet, anyReader, app.QueryRole, s.tail},
 	}
 	maps.Copy(routes, jobRoutes(api))
+	maps.Copy(routes, exploreRoutes(api))
 	return routes
 }
 

@@ -58,6 +58,15 @@ for (const type of ["focusin", "input"]) {
   }, true);
 }
 
+// The frame closes a menu when its form is sent. It opens again for the form's error.
+new MutationObserver((changes) => {
+  for (const { target } of changes) {
+    if (target instanceof Element && target.matches(".view-form [data-error], .view-choices [data-error]") && target.textContent) {
+      target.closest("details")?.setAttribute("open", "");
+    }
+  }
+}).observe(document.body, { childList: true, subtree: true });
+
 // The frame sends this event when a suggestion is picked. The browser's own comes when the field is left.
 on("change", "input[data-values]", (field, event) => {
   if (!event.isTrusted) /** @type {HTMLInputElement} */ (field).form?.requestSubmit();
