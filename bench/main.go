@@ -33,6 +33,7 @@ var suites = []suite{
 	{"audience", audienceSuite},
 	{"audience-large", largeAudienceSuite},
 	{"page-audience", pageAudienceSuite},
+	{"page-explore", pageExploreSuite},
 	{"apps", appsSuite},
 	{"accuracy", accuracySuite},
 	{"sql", sqlSuite},

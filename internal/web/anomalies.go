@@ -159,8 +159,8 @@ type causesPart struct {
 }
 
 type causeRow struct {
-	Chips                  []filterChip
-	Share                  float64
+	Chips                           []filterChip
+	Share                           float64
 	Percent, Link, Actual, Expected string
 }
 

@@ -16,7 +16,7 @@ var order = strings.Fields(`
 	testenv sample memo schema clock rawjson columnar storage state privacy engine
 	stream collect decode archive source wrangle sketch
 	lake crew derive
-	amend identity ingest rollup querylog query advisor audience attribution layout erase profile export doctor verify jobs probe transfer
+	amend identity ingest rollup querylog query advisor explore anomaly audience attribution layout erase profile export doctor verify jobs probe transfer
 	app demo server web cli`)
 
 // listing has a line for each package: its path, what it imports, a bar, and what its tests import.
