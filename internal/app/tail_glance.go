@@ -1,12 +1,13 @@
 package app
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
+	"tarn/internal/decode"
 	"tarn/internal/query"
 )
 
@@ -46,31 +47,45 @@ func (a *App) Glance(ctx context.Context, scope query.Scope, filter Filter, from
 	case <-ctx.Done():
 		return g, ctx.Err()
 	}
+	err = a.readGlance(ctx, &g, filter, after, most)
+	slices.Reverse(g.Events)
+	slices.SortStableFunc(g.Events, func(a, b LiveEvent) int { return b.Received.Compare(a.Received) })
+	return g, err
+}
+
+// readGlance keeps the last of the events from after up to g.Next.
+func (a *App) readGlance(ctx context.Context, g *Glance, filter Filter, after Cursor, most int) error {
 	reading, stop := context.WithTimeout(ctx, glanceTime)
 	defer stop()
-	caughtUp := errors.New("caught up")
-	err = a.Tail(reading, filter, after, Consumer{
+	flushed := after
+	err := a.Tail(reading, filter, after, Consumer{
 		Event: func(e LiveEvent) error {
-			e.Event = slices.Clone(e.Event)
-			if g.Events = append(g.Events, e); len(g.Events) > most {
-				g.Events, g.Skipped = g.Events[1:], true
+			at, err := decode.ParsePosition(e.Position)
+			if err == nil && at.Record <= g.Next[at.Partition].Record {
+				e.Event = slices.Clone(e.Event)
+				if g.Events = append(g.Events, e); len(g.Events) > most {
+					g.Events, g.Skipped = g.Events[1:], true
+				}
+			}
+			return cmp.Or(err, reading.Err())
+		},
+		Flush: func(reached Cursor) error {
+			// A flush may come in the middle of a record, so the last one is whole once the position rests or moves on.
+			whole := !reached.before(g.Next)
+			for partition, end := range g.Next {
+				whole = whole && (reached[partition].Record > end.Record || reached[partition] == flushed[partition])
+			}
+			if flushed = maps.Clone(reached); whole {
+				stop()
 			}
 			return reading.Err()
 		},
-		Flush: func(reached Cursor) error {
-			if reached.before(g.Next) {
-				return reading.Err()
-			}
-			g.Next = maps.Clone(reached)
-			return caughtUp
-		},
 	})
-	slices.Reverse(g.Events)
-	if errors.Is(err, caughtUp) || reading.Err() != nil {
-		err = ctx.Err()
+	if reading.Err() == nil {
+		return err
 	}
-	slices.SortStableFunc(g.Events, func(a, b LiveEvent) int { return b.Received.Compare(a.Received) })
-	return g, err
+	g.Skipped = g.Skipped || flushed.before(g.Next)
+	return ctx.Err()
 }
 
 // before reports whether the other cursor has a later record in any partition.

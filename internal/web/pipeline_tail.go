@@ -70,7 +70,8 @@ func describeEvent(e app.LiveEvent) tailedEvent {
 	}
 	_ = json.Unmarshal(e.Event, &known) // a table's row need not have these, nor as text
 	var text bytes.Buffer
-	if json.Indent(&text, e.Event, "", "  ") != nil {
+	// Indenting takes the square of the depth.
+	if len(e.Event) > 10_000 || bytes.Count(e.Event, []byte("["))+bytes.Count(e.Event, []byte("{")) > 200 || json.Indent(&text, e.Event, "", "  ") != nil {
 		text.Write(e.Event)
 	}
 	return tailedEvent{

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os/exec"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,9 +42,12 @@ func TestFromAKeyToLiveEvents(t *testing.T) {
 	tab.reload()
 	assert.NotContains(t, tab.text("main"), read)
 
-	send := func(key, event string) {
-		body := fmt.Sprintf(`{"event":%s,"userId":"bob","properties":{%[1]s:%[1]s}}`, quote(event))
-		require.Equal(t, http.StatusOK, s.visitor(t, "").send(http.MethodPost, "/v1/track", body, "Authorization", "Bearer "+key).Status)
+	send := func(key string, events ...string) {
+		for i, event := range events {
+			events[i] = fmt.Sprintf(`{"type":"track","event":%q,"userId":"bob","properties":{%[1]q:%[1]q}}`, event)
+		}
+		body := `{"batch":[` + strings.Join(events, ",") + "]}"
+		require.Equal(t, http.StatusOK, s.visitor(t, "").send(http.MethodPost, "/v1/batch", body, "Authorization", "Bearer "+key).Status)
 	}
 	limited := s.openAs(t, read, "/pipeline")
 	limited.until(element("#tail[data-following]"))
@@ -61,14 +65,14 @@ func TestFromAKeyToLiveEvents(t *testing.T) {
 
 	limited.fill("[name=event]", "wanted")
 	limited.until(element(`#tail[data-following*="wanted"]`))
-	send(write, "unwanted")
-	send(write, "wanted")
+	send(write, "wanted", "unwanted", "wanted", "wanted")
 	limited.waitFor("#tail details")
+	assert.Equal(t, 3, limited.count("#tail details"), "all of a batch")
 	assert.NotContains(t, limited.text("#tail"), "unwanted")
 	assert.Contains(t, limited.url(), "event=wanted")
 
 	tab.click(`.tabs a[href="/pipeline"]`)
-	tab.see("5 events stored") // by polling
+	tab.see("7 events stored") // by polling
 	tab.shot("pipeline")
 
 	// Revoking its key ends the other tab's session, which its next poll finds out.
