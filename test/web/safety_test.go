@@ -125,7 +125,9 @@ func TestEveryPageKeepsToItsKey(t *testing.T) {
 			var all strings.Builder
 			for address, a := range s.visitor(t, c.key).crawl(starts...) {
 				all.WriteString(a.Body)
-				assert.Less(t, a.Status, 400, "%s: %s", address, regexp.MustCompile(`class="message">[^<]*|^[^<]+`).FindString(a.Body))
+				if !strings.HasPrefix(address, "/explore/values?") { // a script completes that address
+					assert.Less(t, a.Status, 400, "%s: %s", address, regexp.MustCompile(`class="message">[^<]*|^[^<]+`).FindString(a.Body))
+				}
 				for _, word := range append(c.unknown, c.key) {
 					assert.False(t, strings.Contains(a.Body, word), "%s has %s", address, word)
 				}
