@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -103,4 +104,23 @@ func (s *service) signed(name, path, body string) bool {
 	}
 	response, err := http.DefaultClient.Do(request)
 	return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
+}
+
+const seaweedPorts = 9
+
+// freePorts finds the first address of some in a row, below those that the system gives to connections.
+func freePorts(t *testing.T, count int) string {
+	address := func(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
+	for range 100 {
+		first, free := 20000+rand.N(10000), true
+		for port := first; port < first+count && free; port++ {
+			listener, err := net.Listen("tcp", address(port))
+			free = err == nil && listener.Close() == nil
+		}
+		if free {
+			return address(first)
+		}
+	}
+	t.Fatalf("there are no %d free ports in a row", count)
+	return ""
 }

@@ -31,6 +31,9 @@ type service struct {
 func startService(t *testing.T, name, dir string, env ...string) *service {
 	t.Helper()
 	s := &service{t, name, freeAddress(t), filepath.Join(t.TempDir(), "log"), make(chan struct{})}
+	if name == "seaweedfs" {
+		s.address = freePorts(t, seaweedPorts)
+	}
 	log, err := os.Create(s.log)
 	if err != nil {
 		t.Fatal(err)
