@@ -203,7 +203,7 @@ func (w *world) reuse() {
 	w.Run("load", "kinds", w.Write(".jsonl", `{"k":7}`))
 	assert.Equal(w, "[[6]]", w.rows("athena", count))
 
-	assert.Contains(w, w.fails("sql", "--engine", "trino", "SELECT 1 FROM tarn.tarn.kinds FOR VERSION AS OF 1"), "this lake's catalog", "as a lost snapshot is known")
+	assert.Contains(w, w.fails("sql", "--engine", "trino", "SELECT 1 FROM tarn.tarn.kinds FOR VERSION AS OF 12345678901"), "this lake's catalog", "as a lost snapshot is known")
 
 	asked := len(w.athena.since(0))
 	w.sql("athena", "SELECT count(*) FROM tarn.kinds")
