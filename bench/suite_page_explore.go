@@ -40,55 +40,71 @@ type redraw struct {
 // No two clicks lead to the same view. The advisor learns from the first clicks, and is then met with others.
 func pageExploreSuite(b *bench) (figures []figure, err error) {
 	d := b.largeAuctions()
-	ch, err := b.clickHouseOf(d)
-	if err != nil {
-		return nil, err
-	}
 	t, err := b.lakeOf(d)
 	if err != nil {
 		return nil, err
 	}
-	l, err := t.serve("--roles", "query") // which builds no rollups by itself
+	rounds, painted, err := t.clickAround()
 	if err != nil {
 		return nil, err
+	}
+	ch, err := b.clickHouseOf(d)
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range rounds {
+		found, err := redrawFigures(fmt.Sprintf("A filter click redraws, %s auctions, %s", count(d.options.Rows), r.name), r.redraws, ch)
+		if err != nil {
+			return nil, err
+		}
+		figures = append(figures, found...)
+	}
+	return append(figures, painted...), nil
+}
+
+type clickRound struct {
+	name    string
+	redraws []redraw
+}
+
+func (t *table) clickAround() (rounds []clickRound, painted []figure, err error) {
+	l, err := t.serve("--roles", "query") // which builds no rollups by itself
+	if err != nil {
+		return nil, nil, err
 	}
 	defer func() { err = errors.Join(err, l.stop()) }()
 	v, err := l.signIn()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	random, seen := rand.New(rand.NewPCG(1, 1)), map[string]bool{}
 	const week = "/explore?table=auctions&range=7d"
 	for _, state := range []string{"no rollups", "the advisor's rollups"} {
-		if figures != nil {
+		if rounds != nil {
 			if _, err := (&asker{liveLake: l}).tune(); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 		for _, start := range [][2]string{{"a week", week}, {"a week and the one before", week + "&compare=1"}} {
-			redraws, err := v.wander(start[1], random, seen)
-			if err != nil {
-				return nil, err
+			r := clickRound{name: start[0] + ", " + state}
+			log.Print(r.name)
+			if r.redraws, err = v.wander(start[1], random, seen); err != nil {
+				return nil, nil, err
 			}
-			name := fmt.Sprintf("A filter click redraws, %s auctions, %s, %s", count(d.options.Rows), start[0], state)
-			found, err := redrawFigures(name, redraws, ch)
-			if err != nil {
-				return nil, err
-			}
-			figures = append(figures, found...)
+			rounds = append(rounds, r)
 		}
-		painted, err := l.clickInChromium(week, state)
-		if err != nil {
-			return nil, err
+		inBrowser, err := l.clickInChromium(week, state)
+		if painted = append(painted, inBrowser...); err != nil {
+			return nil, nil, err
 		}
-		figures = append(figures, painted...)
 	}
-	return figures, nil
+	return rounds, painted, nil
 }
 
 var (
-	listedValue = regexp.MustCompile(`class="bar-row[^"]*" id="([^"]+)" href="([^"]+)".*?class="value" title="([\d,]+)"`)
-	shownCount  = regexp.MustCompile(`(?s)id="panel-count".*?class="value" title="([\d,]+)"`)
+	listedValue  = regexp.MustCompile(`class="bar-row[^"]*" id="([^"]+)" href="([^"]+)".*?class="value" title="([\d,]+)"`)
+	shownQueries = regexp.MustCompile(`\d+ queries in [^<]*`)
+	shownCount   = regexp.MustCompile(`(?s)id="panel-count".*?class="value" title="([\d,]+)"`)
 )
 
 // wander follows the links of random values, each in another list.
@@ -113,6 +129,7 @@ func (v *visitor) wander(start string, random *rand.Rand, seen map[string]bool) 
 			began := time.Now()
 			page, err = v.get(link)
 			r.page, r.elapsed = page, time.Since(began)
+			log.Printf("  %v: %s (%s)", r.view.Filters, duration(r.elapsed), shownQueries.FindString(page))
 			redraws, seen[identity], filters = append(redraws, r), true, filters+1
 		}
 	}
@@ -141,7 +158,6 @@ func redrawFigures(name string, redraws []redraw, ch engine) ([]figure, error) {
 		for _, result := range own {
 			sum += result.Elapsed
 		}
-		log.Printf("%v: %s; ClickHouse %s", r.view.Filters, duration(r.elapsed), duration(sum))
 		ours, theirs = append(ours, r.elapsed), append(theirs, sum)
 	}
 	const peerName = "ClickHouse, a query for each part,"
