@@ -58,11 +58,17 @@ func (tr *traffic) end() {
 	tr.clients.Wait()
 }
 
-// flows waits until more events have been acknowledged. With TARN_OUTAGE, such as 1m, it first lets that time pass.
-func (tr *traffic) flows(t *testing.T) {
+// endures is flows for a stream that hangs. With TARN_OUTAGE, such as 1m, it first lets that time pass.
+func (tr *traffic) endures(t *testing.T) {
 	t.Helper()
 	length, _ := time.ParseDuration(os.Getenv("TARN_OUTAGE"))
 	time.Sleep(length)
+	tr.flows(t)
+}
+
+// flows waits until more events have been acknowledged.
+func (tr *traffic) flows(t *testing.T) {
+	t.Helper()
 	before := tr.events.Load()
 	require.Eventually(t, func() bool { return tr.events.Load() > before+100 }, patience, 50*time.Millisecond)
 }
@@ -131,11 +137,11 @@ webhooks: {crm: {url: %q, table: events}}
 	toS3.FailEvery(3)
 	a.signal(syscall.SIGSTOP)
 	first.Hangs.Store(true)
-	tr.flows(t)
+	tr.endures(t)
 	status, _ := one.call(strictKey, "/v1/track", message("taken"))
 	require.Equal(t, http.StatusOK, status)
 	second.Hangs.Store(true)
-	tr.flows(t)
+	tr.endures(t)
 	s.eventually(func(c *assert.CollectT) { require.Positive(c, two.metric(c, readKey, "tarn_collect_spill_bytes")) })
 
 	t.Log("a collector dies with its spill, and another comes on its disk")
@@ -179,7 +185,8 @@ webhooks: {crm: {url: %q, table: events}}
 		require.Contains(c, answer, fmt.Sprintf(`[[%d,%[1]d]]`, events))
 		stored := slices.Concat(decode[[][]int](c, s.rows(c, "SELECT n::BIGINT FROM plain ORDER BY 1"))...)
 		for n := range tr.rows.Range {
-			require.Contains(c, stored, n)
+			_, found := slices.BinarySearch(stored, n.(int))
+			require.True(c, found, "the table lacks %d", n)
 		}
 		for n := range events {
 			_, ok := delivered.Load(strconv.Itoa(n + 1))

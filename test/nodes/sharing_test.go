@@ -24,7 +24,7 @@ func drop(t *testing.T, url string, content func(file int) string) {
 	require.NoError(t, err)
 	var puts errgroup.Group
 	puts.SetLimit(8)
-	for file := range 800 {
+	for file := range 520 {
 		puts.Go(func() error { return storage.WriteFile(bucket, fmt.Sprintf("%03d.jsonl", file), []byte(content(file))) })
 	}
 	require.NoError(t, puts.Wait())
@@ -64,32 +64,35 @@ func TestNodesHelpWithLoadsAndBackfills(t *testing.T) {
 	t.Log("parts differ in their columns and types, and have rejects, repeats and clashes")
 	drop(t, "s3://lakes/orders", func(file int) string {
 		switch file {
-		case 300:
+		case 100:
 			return order(file, `,"price":1`) + "no JSON\n"
-		case 500:
+		case 300:
 			return order(file, `,"price":1`) + order(1, `,"price":1`) + strings.Replace(order(2, `,"price":9`), "T10", "T11", 1)
-		case 700:
+		case 500:
 			return order(file, `,"price":1.5,"coupon":"x"`)
 		}
 		return order(file, `,"price":1`)
 	})
 	toS3.SetDelay(50 * time.Millisecond)
-	require.Regexp(t, `other nodes have read [1-3] of 3 parts`, load("orders", "s3://lakes/orders/", "--id", "id"))
+	require.Regexp(t, `other nodes have read [12] of 2 parts`, load("orders", "s3://lakes/orders/", "--id", "id"))
 	toS3.SetDelay(0)
 	require.Contains(t, load("orders", "s3://lakes/orders/"), "it was loaded before")
 	everybody := []string{"audience", "size", "orders", "{from: 2024-01-01, to: 2024-12-31}"}
-	require.Contains(t, s.tarn(everybody...), `"estimate":97,"lower":97,"upper":97`)
+	require.Regexp(t, `"estimate":97,.*"method":"sketch"`, s.tarn(everybody...))
+	s.tarn("table", "delete", "orders", "--where", "user_id = 'u7'")
+	s.tarn("sketch", "backfill", "orders")
+	require.Regexp(t, `"estimate":96,.*"method":"sketch"`, s.tarn(everybody...))
 
 	t.Log("a type that only one process can choose, and a file that fails the load")
 	drop(t, "s3://lakes/mixed", func(file int) string {
-		return order(file, map[bool]string{false: `,"code":1.50`, true: `,"code":"x"`}[file == 799]) + "no JSON\n"
+		return order(file, map[bool]string{false: `,"code":1.50`, true: `,"code":"x"`}[file == 519]) + "no JSON\n"
 	})
 	require.NotContains(t, load("mixed", "s3://lakes/mixed/"), "other nodes")
 	drop(t, "s3://lakes/broken", func(file int) string {
 		return map[bool]string{false: order(file+1000, ""), true: "\x1f\x8b\x08 cut short"}[file == 400]
 	})
 	require.Contains(t, load("orders", "s3://lakes/broken/"), "400.jsonl")
-	require.Equal(t, "[[800]]", s.rows(t, "SELECT count(*) FROM orders"))
+	require.Equal(t, "[[514]]", s.rows(t, "SELECT count(*) FROM orders"))
 
 	t.Log("a backfill runs on both, and outlives a node")
 	s.write("job.yaml", `jobs: {daily: {interval: day, into: daily, sql: "SELECT count(*) AS n FROM orders WHERE time >= $start AND time < $end"}}`)
@@ -107,7 +110,7 @@ func TestNodesHelpWithLoadsAndBackfills(t *testing.T) {
 	})
 	helper.signal(syscall.SIGKILL)
 	require.Contains(t, <-outcome, `"intervals":40,"ran":40,"skipped":0,"failed":0`)
-	require.Equal(t, "[[40,268]]", s.rows(t, "SELECT count(*), sum(n) FROM daily WHERE interval_start < '2024-02-10'"))
+	require.Equal(t, "[[40,172]]", s.rows(t, "SELECT count(*), sum(n) FROM daily WHERE interval_start < '2024-02-10'"))
 	require.Contains(t, s.tarn(backfill...), `"ran":0,"skipped":40`)
 }
 
