@@ -24,8 +24,8 @@ func TestAStorageHasOneDatabase(t *testing.T) {
 	runScripts(t, "testdata/s3", append(awsVariables(), "STORAGE="+url, "DATABASE="+database)...)
 }
 
-// These scripts look into the tables' folder, or use several lakes with one tarn.yaml.
-var folderScripts = []string{"anonymize", "jobs", "layouts"}
+// These scripts look into the tables' folder, use several lakes with one tarn.yaml, or leave its folder.
+var folderScripts = []string{"anonymize", "jobs", "layouts", "sources"}
 
 // TestScriptsOnS3 runs the scripts with their tables in MinIO, where one request in five fails. Unless a script looks
 // for traces, each of its commands starts with an empty cache.

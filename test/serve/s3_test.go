@@ -28,9 +28,9 @@ func TestAServerOutlastsS3(t *testing.T) {
 	// It collects through an outage, and even through a restart in it.
 	proxy.FailEvery(1)
 	s.track("during", "open")
-	require.NoError(t, os.RemoveAll(filepath.Join(s.dir, "tarn-data", "cache")))
 	require.NoError(t, s.server.Process.Kill())
 	_ = s.server.Wait() // it was killed
+	require.NoError(t, os.RemoveAll(filepath.Join(s.dir, "tarn-data", "cache")))
 	s.start().track("restarted", "open")
 	s.expect(http.StatusServiceUnavailable, s.read, "/api/sql", sql(all))
 	proxy.FailEvery(3)
