@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-// orders has ten rows on the first day, twenty on the second and thirty on the third, and three lines that are set aside.
-func orders() string {
+// threeDays has ten rows on the first day, twenty on the second and thirty on the third, and three lines that are set aside.
+func threeDays() string {
 	var lines strings.Builder
 	for day := 1; day <= 3; day++ {
 		for i := range 10 * day {
@@ -32,7 +32,7 @@ func (b *tab) query(sql string) {
 func TestSQLAndTables(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.load("orders", orders())
+	s.load("orders", threeDays())
 	tab := s.open(t, "/sql")
 	tab.shot("sql-start")
 
