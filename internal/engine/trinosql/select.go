@@ -90,7 +90,7 @@ func (s *Select) findTables() {
 		case t.is("select", "values", "table"):
 			*l = level{selects: true}
 		case t.is("from"):
-			l.from = l.from || l.selects && !(before.is("distinct") && ts.at(i-2).is("is", "not"))
+			l.from = l.from || l.selects && (!before.is("distinct") || !ts.at(i-2).is("is", "not"))
 		case source && t.isName() && after.is("."):
 			s.beyond(fmt.Sprintf("the name %s.%s", t.raw, ts.at(i+2).raw))
 		case source && t.isName() && !after.is("("):
