@@ -22,6 +22,8 @@ import (
 // died before it could tell the database stays unseen for so long.
 const trust = 10 * time.Second
 
+const underscored = "tarn_"
+
 var (
 	errForeign    = errors.New("belongs to another lake or engine: choose another namespace")
 	errUnreadable = fmt.Errorf("has no metadata in this lake, which is damaged, or it %w", errForeign)
@@ -52,7 +54,11 @@ func (*outside) Previous(context.Context, string) (string, error) { return "", n
 
 func (c *outside) Tables(ctx context.Context) ([]string, error) { return c.lake.DB.NotedTables(ctx) }
 
+// identifier puts a word before a name such as _probe, since some catalogs take no underscore at the start.
 func (c *outside) identifier(name string) table.Identifier {
+	if strings.HasPrefix(name, "_") {
+		name = underscored + name
+	}
 	return table.Identifier{c.namespace, name}
 }
 

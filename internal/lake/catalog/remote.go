@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -90,7 +91,11 @@ func (c *outside) takeNamespace(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			names = append(names, catalog.ObjectNameFromIdent(identifier))
+			name := catalog.ObjectNameFromIdent(identifier)
+			if strings.HasPrefix(name, underscored+"_") {
+				name = name[len(underscored):]
+			}
+			names = append(names, name)
 		}
 		return nil
 	})
