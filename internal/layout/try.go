@@ -15,7 +15,7 @@ import (
 	"tarn/internal/schema"
 )
 
-// The limits on a trial. docs/layouts.md states them for users.
+// The limits on a trial. docs/definitions/layouts.md states them for users.
 const (
 	// maxCandidates bounds the copies, which all exist at once so that their queries can take turns.
 	maxCandidates = 32

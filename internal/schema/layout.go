@@ -22,7 +22,7 @@ const (
 	ByBucket Transform = "bucket"
 )
 
-// The limits on layouts. docs/layouts.md states them for users.
+// The limits on layouts. docs/definitions/layouts.md states them for users.
 const (
 	// MaxBuckets bounds one bucket(N, column). Each bucket is a file in every partition.
 	MaxBuckets = 1 << 16

@@ -83,7 +83,7 @@ const (
 	AudienceCacheBytes = 64 << 20
 )
 
-// The limits on jobs. docs/jobs.md states them for users.
+// The limits on jobs. docs/definitions/jobs.md states them for users.
 const (
 	// MaxJobCount bounds a job's cores and retries.
 	MaxJobCount = 1000

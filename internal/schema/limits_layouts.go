@@ -1,6 +1,6 @@
 package schema
 
-// The limits on exports and on the doctor. docs/export.md and docs/doctor.md state them for users.
+// The limits on exports and on the doctor. docs/sql/export.md and docs/operating/doctor.md state them for users.
 const (
 	// MaxExportFolders bounds the folders of one exported day. Each is a file, and a request for every reader.
 	MaxExportFolders = 10_000
