@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/gob"
 	"errors"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -63,6 +65,9 @@ func fieldIDs(columns []schema.Column) (ids []int) {
 
 // placeholder stands in SQL for the paths of files of which only these columns are read.
 func (r *remote) placeholder(files []*File, request fetchRequest) string {
+	if len(files) == 1 && path.Dir(files[0].Name) == storage.ScratchDir { // a temporary file stays in the folder
+		return engine.Literal(globEscapes.Replace(filepath.Join(r.bucket.ScratchDir, path.Base(files[0].Name))))
+	}
 	for _, f := range files {
 		request.Files = append(request.Files, f.fetched())
 	}
