@@ -193,7 +193,7 @@ func (t *table) editAudience() (edits []timedEdit, err error) {
 		if err != nil {
 			return nil, err
 		}
-		e.first, e.sampled = time.Since(start), strings.Contains(page, "a sample of the users")
+		e.first = time.Since(start)
 		e.settled = e.first
 		late := !shownSize.MatchString(page)
 		for _, link := range partLinks.FindAllStringSubmatch(page, -1) {
@@ -204,7 +204,7 @@ func (t *table) editAudience() (edits []timedEdit, err error) {
 				page, e.settled = part, time.Since(start)
 			}
 		}
-		if late {
+		if e.sampled = strings.Contains(page, "a sample of the users"); late {
 			e.first = e.settled
 		}
 		if e.size, err = readSize(page); err != nil {
