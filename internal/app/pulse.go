@@ -47,7 +47,7 @@ func (n *Node) takePulse(ctx context.Context) {
 	if reports, err := n.servers(ctx); err == nil && len(reports) > 0 {
 		n.history.Lock()
 		defer n.history.Unlock()
-		n.history.pulses = append(earlier[max(0, len(earlier)+1-keptPulses):], PulseOf(reports))
+		n.history.pulses = append(n.history.pulses[max(0, len(n.history.pulses)+1-keptPulses):], PulseOf(reports))
 	}
 }
 

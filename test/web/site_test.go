@@ -62,9 +62,9 @@ func (s *site) file(name, content string) string {
 	return path
 }
 
-func (s *site) load(table, lines string, flags ...string) {
+func (s *site) load(table, lines string) {
 	s.t.Helper()
-	s.tarn(append([]string{"load", table, s.file("rows.jsonl", lines)}, flags...)...)
+	s.tarn("load", table, s.file("rows.jsonl", lines))
 }
 
 func (s *site) key(flags ...string) string {
