@@ -22,7 +22,7 @@ const (
 	// Each node has these queues, after its id. Light work has its own, so that it never waits for a long merge.
 	lightQueue, heavyQueue, runsQueue = "_upkeep", "_upkeep_heavy", "_runs"
 	// keptJobs is how long finished jobs stay in the database.
-	keptJobs = time.Hour
+	keptJobs = 5 * time.Minute
 	// migrationTurn has a character that no table's name has.
 	migrationTurn = "job-queue"
 )

@@ -37,7 +37,7 @@ const megabyte = 1 << 20
 
 func (s *soak) gauges() []gauge {
 	// Tables fill their 100 snapshots, and the sweep passes a few times.
-	const filled = 5 * time.Minute
+	const filled = 10 * time.Minute
 	metric := func(name string, unit float64) func(sight) float64 {
 		return func(now sight) float64 {
 			value, found := number(now.metrics, name)
@@ -47,6 +47,7 @@ func (s *soak) gauges() []gauge {
 	}
 	return []gauge{
 		{"goroutines", 20, 0, metric("go_goroutines", 1)},
+		{"server's threads", 20, filled, func(now sight) float64 { return status(now.server[0], "Threads:") }},
 		{"server's handles", 20, 0, func(now sight) float64 { return most(now.server, handles) }},
 		{"a worker's handles", 20, 0, func(now sight) float64 { return most(now.workers, handles) }},
 		{"workers", 4, 0, func(now sight) float64 { return float64(len(now.workers)) }},

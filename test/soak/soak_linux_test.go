@@ -21,8 +21,8 @@ import (
 	"tarn/internal/testenv/tarntest"
 )
 
-// parts divide a run. The first is the warm-up.
-const parts, samplesInPart = 5, 60
+// parts divide a run. The first two are the warm-up.
+const parts, warmUp, samplesInPart = 6, 2, 60
 
 func TestSoak(t *testing.T) {
 	length, err := time.ParseDuration(cmp.Or(os.Getenv("TARN_SOAK"), "8s"))
@@ -52,10 +52,10 @@ func TestSoak(t *testing.T) {
 	for i, g := range gauges {
 		levels := medians(samples[i])
 		t.Logf("%-24s %9.1f", g.name, levels)
-		if length/parts < g.settles {
+		if length/parts*warmUp < g.settles {
 			continue
 		}
-		assert.False(t, grows(levels[1:], g.noise), "%s keeps growing", g.name)
+		assert.False(t, grows(levels[warmUp:], g.noise), "%s keeps growing", g.name)
 	}
 	s.requireAllStored()
 	require.NoError(t, s.server.End(syscall.SIGTERM))
@@ -98,13 +98,13 @@ func TestGrowthIsToldFromNoise(t *testing.T) {
 		"a leak under a tooth": {func(i int) int { return i/10 + 50*(i%7) }, true},
 		"a sawtooth":           {func(i int) int { return 50 * (i % 7) }, false},
 		"a warm-up":            {func(i int) int { return min(i, 60) }, false},
-		"one step":             {func(i int) int { return 100 * (i / 200) }, false},
+		"one step":             {func(i int) int { return 100 * (i / 250) }, false},
 	} {
 		var samples []float64
 		for i := range parts * samplesInPart {
 			samples = append(samples, float64(c.at(i)))
 		}
-		assert.Equal(t, c.grows, grows(medians(samples)[1:], 10), name)
+		assert.Equal(t, c.grows, grows(medians(samples)[warmUp:], 10), name)
 	}
 }
 

@@ -6,8 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -36,6 +40,7 @@ jobs:
 type soak struct {
 	*tarntest.Site
 	server              *tarntest.Server
+	browser             http.Client
 	db                  *sql.DB
 	track, click, admin string
 	events, impressions atomic.Int64 // that were acknowledged
@@ -51,6 +56,9 @@ func start(t *testing.T) *soak {
 	require.NoError(t, s.send(0))
 	s.requireAllStored()
 	var err error
+	s.browser.Jar, err = cookiejar.New(nil)
+	require.NoError(t, err)
+	require.NoError(t, readPage(s.browser.PostForm(s.server.URL+"/sign-in", url.Values{"key": {s.admin}})))
 	s.db, err = sql.Open("sqlite3", filepath.Join(s.Lake, "tarn.db")+"?_busy_timeout=60000")
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = s.db.Close() })
@@ -73,6 +81,7 @@ func (s *soak) habits() []habit {
 		{"SQL", 3 * time.Second, s.query},
 		{"audiences", 4 * time.Second, s.size},
 		{"looks", 2 * time.Second, s.browse},
+		{"pages", 5 * time.Second, s.visit},
 		{"tails", 3 * time.Second, func(int) error { return s.leave("/api/tail", nil, 2*time.Second) }},
 		{"abandoned queries", 10 * time.Second, func(round int) error {
 			return s.leave("/api/sql", question(fmt.Sprintf("SELECT sum(hash(range + %d)) FROM range(1000000000000)", round)), 50*time.Millisecond)
@@ -170,6 +179,25 @@ func (s *soak) size(round int) error {
 func (s *soak) browse(round int) error {
 	paths := []string{"/api/status", "/api/tables", "/api/tables/events", "/api/job/list", "/api/rollup/list", "/readyz", "/tarn.js"}
 	return s.call(s.admin, paths[round%len(paths)], nil)
+}
+
+func (s *soak) visit(round int) error {
+	paths := []string{
+		"/pipeline/health", "/tables/events", "/explore?table=events", "/audiences", "/pipeline/job-list", "/tables", "/sql/result?q=SELECT+count(*)+FROM+clicks",
+	}
+	return readPage(s.browser.Get(s.server.URL + paths[round%len(paths)]))
+}
+
+func readPage(response *http.Response, err error) error {
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if at := response.Request.URL; response.StatusCode != http.StatusOK || at.Path == "/sign-in" {
+		return fmt.Errorf("%s: %s", at, response.Status)
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
 }
 
 // leave asks for what never ends, and goes away.
