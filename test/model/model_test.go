@@ -1,4 +1,6 @@
-package interop
+//go:build linux
+
+package model
 
 import (
 	"cmp"
