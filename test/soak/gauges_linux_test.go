@@ -36,8 +36,10 @@ type sight struct {
 const megabyte = 1 << 20
 
 func (s *soak) gauges() []gauge {
-	// Tables fill their 100 snapshots, and the sweep passes a few times.
-	const filled = 10 * time.Minute
+	// The tables that clients feed fill their 100 snapshots, and the sweep passes a few times. Sketches, which commit
+	// every three minutes, take far longer.
+	const filled, allFilled = 10 * time.Minute, 6 * time.Hour
+	const fed = "^tables/(events|impressions|clicks)/"
 	metric := func(name string, unit float64) func(sight) float64 {
 		return func(now sight) float64 {
 			value, found := number(now.metrics, name)
@@ -54,9 +56,10 @@ func (s *soak) gauges() []gauge {
 		{"server's heap, MB", 16, filled, metric("go_memstats_next_gc_bytes", 2*megabyte)},
 		{"server's memory, MB", 48, filled, func(now sight) float64 { return most(now.server, resident) }},
 		{"a worker's memory, MB", 48, filled, func(now sight) float64 { return most(now.workers, resident) }},
-		{"metadata, MB", 16, filled, size(`^tables/.*/metadata/`)},
-		{"metadata files", 600, filled, count(`^tables/.*/metadata/`)},
-		{"data files", 150, filled, count(`^tables/.*/data/`)},
+		{"metadata, MB", 16, filled, size(fed + "metadata/")},
+		{"metadata files", 600, filled, count(fed + "metadata/")},
+		{"data files", 150, filled, count(fed + "data/")},
+		{"files of all tables", 600, allFilled, count(`^tables/`)},
 		{"stream and index files", 20, filled, count(`^(stream|ids)/`)},
 		{"temporary files", 10, 0, count(`^(tmp|locks|servers)/`)},
 		{"database, MB", 1, filled, size(`^tarn\.db$`)},
