@@ -24,8 +24,9 @@ func (db *DB) AddErasure(ctx context.Context, ago time.Duration) (number int64, 
 
 // LastErasure is 0 if there has been none.
 func (db *DB) LastErasure(ctx context.Context) (number int64, ago time.Duration, err error) {
-	err = db.QueryRowContext(ctx, `SELECT coalesce(max(number), 0), coalesce(`+clock+` - max(began_at), 0) FROM tarn_epochs WHERE name = 'erasure'`).Scan(&number, &ago)
-	return number, ago * time.Millisecond, err
+	var millis int64
+	err = db.QueryRowContext(ctx, `SELECT coalesce(max(number), 0), coalesce(`+clock+` - max(began_at), 0) FROM tarn_epochs WHERE name = 'erasure'`).Scan(&number, &millis)
+	return number, time.Duration(millis) * time.Millisecond, err
 }
 
 // SetFolder records the last erasure that a folder was cleaned for.
