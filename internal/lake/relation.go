@@ -2,14 +2,12 @@ package lake
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 
 	"tarn/internal/engine"
 	"tarn/internal/schema"
-	"tarn/internal/storage"
 )
 
 // The columns that RelationOptions.Positions adds. No column of a table has a colon in its name.
@@ -158,8 +156,7 @@ func (t *Table) ByName(files []*File) string {
 }
 
 func (t *Table) paths(files []*File, read fetchRequest) string {
-	// Rows that checks have yet to pass are in a scratch file, wherever the tables are.
-	if t.lake.remote != nil && (len(files) != 1 || path.Dir(files[0].Name) != storage.ScratchDir) {
+	if t.lake.remote != nil {
 		return t.lake.remote.placeholder(files, read)
 	}
 	var paths []string
