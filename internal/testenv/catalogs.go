@@ -53,7 +53,7 @@ func Glue(t *testing.T) string {
 		moto.ServeHTTP(w, r)
 	}))
 	t.Cleanup(front.Close)
-	useAWS(t, "AWS_ENDPOINT_URL_GLUE", front.URL)
+	UseAWS(t, "AWS_ENDPOINT_URL_GLUE", front.URL)
 	return front.URL
 }
 
@@ -83,7 +83,7 @@ func SeaweedFS(t *testing.T) string {
 	t.Helper()
 	Need(t, "TARN_WEED")
 	s := startService(t, "seaweedfs", t.TempDir())
-	useAWS(t, "AWS_ENDPOINT_URL", s.url())
+	UseAWS(t, "AWS_ENDPOINT_URL", s.url())
 	t.Setenv("AWS_ENDPOINT_URL_S3", s.url())
 	s.await(func() bool { return s.signed("s3", "/lakes", "") })
 	s.await(func() bool { return s.signed("s3", "/lakes/ready", "once it has a volume") })

@@ -16,7 +16,7 @@ func Kinesis(t *testing.T, name string, shards int) string {
 	s := startService(t, "kinesis", t.TempDir())
 	s.awaitPort()
 	url := s.url()
-	useAWS(t, "AWS_ENDPOINT_URL_KINESIS", url)
+	UseAWS(t, "AWS_ENDPOINT_URL_KINESIS", url)
 	ChangeKinesis(t, url, "CreateStream", name, fmt.Sprintf(`"ShardCount":%d`, shards))
 	return url
 }

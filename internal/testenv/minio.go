@@ -14,13 +14,13 @@ func MinIO(t *testing.T) string {
 	Need(t, "TARN_MINIO")
 	s := startService(t, "minio", t.TempDir())
 	s.awaitPage("/minio/health/cluster", "")
-	useAWS(t, "AWS_ENDPOINT_URL", s.url())
+	UseAWS(t, "AWS_ENDPOINT_URL", s.url())
 	t.Setenv("AWS_ENDPOINT_URL_S3", s.url())
 	return s.url()
 }
 
-// useAWS sets an endpoint's variable and dummy keys, and shuts out the machine's own AWS settings.
-func useAWS(t *testing.T, endpoint, url string) {
+// UseAWS sets an endpoint's variable and dummy keys, and shuts out the machine's own AWS settings.
+func UseAWS(t *testing.T, endpoint, url string) {
 	t.Helper()
 	for name, value := range map[string]string{
 		endpoint: url, "AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": S3Secret,

@@ -17,5 +17,5 @@ func Trino(t *testing.T, database string) string {
 // Athena points the test's environment at a server of its own for Athena's API.
 func Athena(t *testing.T, url string) {
 	t.Helper()
-	useAWS(t, "AWS_ENDPOINT_URL_ATHENA", url)
+	UseAWS(t, "AWS_ENDPOINT_URL_ATHENA", url)
 }

@@ -43,13 +43,18 @@ type Site struct {
 	files     atomic.Int64
 }
 
-// New makes the folder. The first command that writes makes the lake. TARN_BINARY names another build to test.
-func New(t *testing.T) *Site {
-	dir, binary := t.TempDir(), os.Getenv("TARN_BINARY")
-	if binary == "" {
-		binary = testenv.Tarn(t)
+// Binary is the work tree's, unless TARN_BINARY names another build to test.
+func Binary(t testing.TB) string {
+	if binary := os.Getenv("TARN_BINARY"); binary != "" {
+		return binary
 	}
-	return &Site{T: t, Dir: dir, Lake: filepath.Join(dir, "lake"), binary: binary}
+	return testenv.Tarn(t)
+}
+
+// New makes the folder. The first command that writes makes the lake.
+func New(t *testing.T) *Site {
+	dir := t.TempDir()
+	return &Site{T: t, Dir: dir, Lake: filepath.Join(dir, "lake"), binary: Binary(t)}
 }
 
 // Write makes an input file with a new name.
