@@ -41,12 +41,12 @@ type Summary struct {
 // NewWriter starts a file with the table's columns. The caller sorts the rows as the table says.
 func NewWriter(out io.Writer, table *schema.Table) *Writer {
 	w := &Writer{out: out, columns: table.Columns, ids: table.Roles.IDs(), pages: map[*format.ColumnChunk][]format.PageLocation{}}
-	w.unpacked = make([]unpacked, len(table.Columns))
 	for _, name := range table.Sort {
 		w.sorting = append(w.sorting, format.SortingColumn{ColumnIdx: int32(table.Index(name)), NullsFirst: true})
 	}
 	for _, c := range table.Columns {
 		w.summary.Columns = append(w.summary.Columns, Stats{Type: c.Type})
+		w.unpacked = append(w.unpacked, unpacked{id: c.ID})
 	}
 	return w
 }
@@ -98,6 +98,7 @@ func (w *Writer) Write(batch *Batch) error {
 				return err
 			}
 		}
+		w.unpacked[i].endGroup()
 	}
 	w.groups = append(w.groups, group)
 	w.summary.Rows += group.NumRows
@@ -145,7 +146,10 @@ func (w *Writer) Close() (Summary, error) {
 		return Summary{}, err
 	}
 	if w.name != "" && len(w.groups) > 0 {
-		tail = w.appendSeal(tail, footer)
+		for i := 0; len(w.groups) == 1 && i < len(w.unpacked); i++ {
+			w.unpacked[i].marks = nil // they would only repeat the sum
+		}
+		tail = appendSeal(tail, footer, w.name, w.unpacked)
 	}
 	tail = binary.LittleEndian.AppendUint32(append(tail, footer...), uint32(len(footer)))
 	err = w.emit(append(tail, magic...))

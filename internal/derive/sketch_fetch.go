@@ -7,6 +7,7 @@ import (
 
 	"tarn/internal/columnar"
 	"tarn/internal/lake"
+	"tarn/internal/schema"
 	"tarn/internal/storage"
 )
 
@@ -18,14 +19,17 @@ const (
 	footerShare = 500
 )
 
+// keyColumns are checked against the seal. Reading a page of sketches checks its header.
+func keyColumns() []schema.Column { return sketchesDef.Columns[:sketchColumn] }
+
 func (r *SketchReader) readFooter(file storage.Reader, f *lake.File) ([]columnar.Group, error) {
 	tail := footerBytes + f.Bytes/footerShare
 	if err := storage.Prefetch(file, storage.Extent{Offset: f.Bytes - tail, Size: tail}); err != nil {
 		return nil, err
 	}
-	checked := sketchesDef.Columns[:sketchColumn] // reading a page of sketches checks its header
+	checked := keyColumns()
 	if r.lake.Remote() {
-		checked = nil // that would fetch every row group's keys, and S3 keeps checksums of its own
+		checked = nil // that would fetch every row group's keys, so readIndexes checks those that it reads
 	}
 	if err := f.CheckSeal(file, checked); err != nil {
 		return nil, err
@@ -34,8 +38,13 @@ func (r *SketchReader) readFooter(file storage.Reader, f *lake.File) ([]columnar
 }
 
 // readIndexes gives the indexes of the row groups with these numbers.
-func (r *SketchReader) readIndexes(file io.ReaderAt, f *lake.File, groups []columnar.Group, numbers []int) ([]*groupIndex, error) {
-	fetchKeys := sync.OnceValue(func() error { return storage.Prefetch(file, keyExtents(groups, numbers)...) })
+func (r *SketchReader) readIndexes(file storage.Reader, f *lake.File, groups []columnar.Group, numbers []int) ([]*groupIndex, error) {
+	fetchKeys := sync.OnceValue(func() error {
+		if err := storage.Prefetch(file, keyExtents(groups, numbers)...); err != nil || !r.lake.Remote() {
+			return err
+		}
+		return f.CheckGroups(file, keyColumns(), numbers)
+	})
 	indexes := make([]*groupIndex, len(numbers))
 	for i, number := range numbers {
 		var err error

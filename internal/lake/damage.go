@@ -105,7 +105,16 @@ func (l *Lake) writeSummed(table, prefix, extension string, content []byte) (nam
 
 // readSummed reads any file of a metadata folder. One that Tarn did not write may have no checksum.
 func (l *Lake) readSummed(name string) ([]byte, error) {
-	content, err := storage.ReadFile(l.store, name)
+	content, err := readSummed(l.store, name)
+	if l.remote != nil && errors.Is(err, errChecksum) { // which may be the copy's fault
+		l.Distrust(name)
+		return readSummed(l.remote.bucket, name)
+	}
+	return content, err
+}
+
+func readSummed(store storage.Store, name string) ([]byte, error) {
+	content, err := storage.ReadFile(store, name)
 	if err != nil {
 		return nil, blame(name, err)
 	}
@@ -163,18 +172,27 @@ func (l *Lake) openStored(f *File, columns []schema.Column) (storage.Reader, err
 
 // CheckSeal is the check of OpenFile, for a reader that remembers what it has checked.
 func (f *File) CheckSeal(r storage.Reader, columns []schema.Column) error {
-	if r.Size() != f.Bytes {
-		return fmt.Errorf("it has %d bytes, and should have %d", r.Size(), f.Bytes)
-	}
-	seal, err := columnar.ReadSeal(r, r.Size(), path.Base(f.Name))
+	seal, err := f.readSeal(r)
 	if err != nil {
 		return err
 	}
-	ids := make([]int, len(columns))
-	for i, c := range columns {
-		ids[i] = c.ID
+	return seal.Check(r, r.Size(), fieldIDs(columns))
+}
+
+// CheckGroups is CheckSeal for some row groups, so that no others are fetched.
+func (f *File) CheckGroups(r storage.Reader, columns []schema.Column, groups []int) error {
+	seal, err := f.readSeal(r)
+	if err != nil {
+		return err
 	}
-	return seal.Check(r, r.Size(), ids)
+	return seal.CheckGroups(r, r.Size(), fieldIDs(columns), groups)
+}
+
+func (f *File) readSeal(r storage.Reader) (columnar.Seal, error) {
+	if r.Size() != f.Bytes {
+		return columnar.Seal{}, fmt.Errorf("it has %d bytes, and should have %d", r.Size(), f.Bytes)
+	}
+	return columnar.ReadSeal(r, r.Size(), path.Base(f.Name))
 }
 
 // A fileState is a local file as it was when it was checked.

@@ -1,13 +1,17 @@
 package lake
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"path"
 	"slices"
 
 	"github.com/zeebo/xxh3"
 
 	"tarn/internal/columnar"
+	"tarn/internal/memo"
 	"tarn/internal/storage"
 )
 
@@ -67,12 +71,29 @@ func (r *remote) fetchExcerpt(ctx context.Context, f fetchedFile, request *fetch
 		return r.fetch(ctx, f, request)
 	}
 	name := fmt.Sprintf("%s.%x.parquet", f.Name, xxh3.HashString128(fmt.Sprint(needed, ids)).Bytes())
+	var damage error
 	excerpt, err := r.cache.OpenMade(ctx, name, func() (storage.Content, error) {
-		excerpt, err := columnar.NewExcerpt(file, f.Bytes, needed, ids)
+		if err := file.Fetch(chunks...); err != nil {
+			return storage.Content{}, err
+		}
+		if damage = Damaged(f.Name, f.file().CheckGroups(blamingReader{file, f.Name}, request.Columns, needed)); damage != nil {
+			return storage.Content{}, damage
+		}
+		excerpt, err := columnar.NewExcerpt(file, f.Bytes, path.Base(name), needed, ids)
 		if err != nil {
 			return storage.Content{}, err
 		}
-		return storage.Content{Reader: excerpt.Reader(file), Size: excerpt.Size}, file.Fetch(chunks...)
+		return storage.Content{Reader: excerpt.Reader(file), Size: excerpt.Size}, nil
 	})
-	return excerpt, blame(f.Name, err)
+	if err != nil {
+		return nil, cmp.Or(damage, blame(f.Name, err))
+	}
+	_, _, err = memo.Get(ctx, r.needs, needKey{name: name}, func() (bool, int, error) {
+		copied := &File{Name: name, Bytes: excerpt.Size()}
+		return true, 256, Damaged(f.Name, copied.CheckSeal(blamingReader{excerpt, f.Name}, request.Columns))
+	})
+	if err != nil {
+		return nil, errors.Join(err, excerpt.Close())
+	}
+	return excerpt, nil
 }

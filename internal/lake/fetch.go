@@ -27,7 +27,7 @@ const (
 	// smallFileBytes is the size up to which a second request costs more than the whole file.
 	smallFileBytes = 32 << 10
 	// A footer's size is guessed from these, a little too high.
-	footerChunkBytes = 140
+	footerChunkBytes = 150
 	guessedGroupRows = 100_000
 	// slackBytes follow each fetched chunk, since the check of its page headers reads ahead.
 	slackBytes = 4 << 10
@@ -55,6 +55,8 @@ func (f *File) fetched() fetchedFile {
 	groups := 1 + max(f.Rows/guessedGroupRows, f.Bytes/(8<<20))
 	return fetchedFile{f.Name, f.Bytes, slackBytes + (groups+1)*int64(len(f.stats().columns))*footerChunkBytes, groups > 1}
 }
+
+func (f fetchedFile) file() *File { return &File{Name: f.Name, Bytes: f.Bytes} }
 
 func fieldIDs(columns []schema.Column) (ids []int) {
 	for _, c := range columns {
@@ -101,7 +103,7 @@ func (l *Lake) provide(ctx context.Context, encoded []byte) (paths string, relea
 	fetchers.SetLimit(storage.Requests)
 	for i, f := range request.Files {
 		fetchers.Go(func() (err error) {
-			copies[i], err = l.remote.fetchExcerpt(ctx, f, &request)
+			copies[i], err = l.fetchSound(f.Name, func() (*storage.Copy, error) { return l.remote.fetchExcerpt(ctx, f, &request) })
 			return err
 		})
 	}
@@ -114,6 +116,23 @@ func (l *Lake) provide(ctx context.Context, encoded []byte) (paths string, relea
 		literals[i] = engine.Literal(globEscapes.Replace(c.Path()))
 	}
 	return strings.Join(literals, ", "), release, nil
+}
+
+// fetchSound fetches a file anew if it seems damaged, since the fault may be the copy's.
+func (l *Lake) fetchSound(name string, fetch func() (*storage.Copy, error)) (*storage.Copy, error) {
+	file, err := fetch()
+	if _, damaged := errors.AsType[*Damage](err); damaged {
+		l.Distrust(name)
+		return fetch()
+	}
+	return file, err
+}
+
+// Distrust removes what the cache has of a file, unless that is being read.
+func (l *Lake) Distrust(name string) {
+	if l.remote != nil {
+		l.remote.cache.Evict(name)
+	}
 }
 
 // needKey is a file and some of its columns, whose value is the extents that they take, or the file's row groups.
@@ -129,12 +148,16 @@ func (r *remote) fetch(ctx context.Context, f fetchedFile, request *fetchRequest
 	if err != nil {
 		return nil, blame(f.Name, err)
 	}
-	key := needKey{name: f.Name, whole: request.Whole}
+	// A copy that is complete needs no plan, but one that is evicted later must not be fetched whole for that.
+	key := needKey{name: f.Name, whole: request.Whole || f.Bytes <= smallFileBytes || file.Lacking(storage.Extent{Size: f.Bytes}) == nil}
 	for _, c := range request.Columns {
 		key.columns = xxh3.HashSeed(nil, key.columns+uint64(c.ID))
 	}
 	extents, reused, err := memo.Get(ctx, r.needs, key, func() ([]storage.Extent, int, error) {
-		extents, err := r.extents(ctx, f, file, request)
+		extents, err := []storage.Extent{{Size: f.Bytes}}, error(nil)
+		if !key.whole {
+			extents, err = r.extents(ctx, f, file, request)
+		}
 		if err == nil {
 			err = f.fetchChecked(file, extents, request.Columns)
 		}
@@ -153,15 +176,11 @@ func (f fetchedFile) fetchChecked(file *storage.Copy, extents []storage.Extent, 
 	if err := file.Fetch(extents...); err != nil {
 		return blame(f.Name, err)
 	}
-	return Damaged(f.Name, (&File{Name: f.Name, Bytes: f.Bytes}).CheckSeal(blamingReader{file, f.Name}, columns))
+	return Damaged(f.Name, f.file().CheckSeal(blamingReader{file, f.Name}, columns))
 }
 
 // extents are those that a reader of these columns needs. In any doubt that is the whole file.
 func (r *remote) extents(ctx context.Context, f fetchedFile, file *storage.Copy, request *fetchRequest) ([]storage.Extent, error) {
-	whole := []storage.Extent{{Size: f.Bytes}}
-	if request.Whole || f.Bytes <= smallFileBytes || file.Lacking(whole...) == nil {
-		return whole, nil
-	}
 	groups, err := r.groupsOf(ctx, f, file)
 	if err != nil {
 		return nil, err
@@ -205,7 +224,9 @@ func chunkExtents(group *columnar.Group, ids []int, slack int64) (extents []stor
 
 // openFetched is OpenFile for a lake in S3.
 func (l *Lake) openFetched(f *File, columns []schema.Column) (storage.Reader, error) {
-	r, err := l.remote.fetch(context.Background(), f.fetched(), &fetchRequest{Columns: columns})
+	r, err := l.fetchSound(f.Name, func() (*storage.Copy, error) {
+		return l.remote.fetch(context.Background(), f.fetched(), &fetchRequest{Columns: columns})
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -114,5 +114,6 @@ func (p *plan) findDamage(ctx context.Context, e *engine.Engine, message string)
 }
 
 func (p *plan) unreadable(r *read, f *lake.File, message string) error {
-	return fmt.Errorf("the file %s of the table %s is %w: %s", p.lake.Path(f.Name), r.table.Name, ErrDamaged, withoutExcerpt(message))
+	p.lake.Distrust(f.Name)
+	return fmt.Errorf("the file %s of the table %s is %w: %s", p.lake.Where(f.Name), r.table.Name, ErrDamaged, withoutExcerpt(message))
 }

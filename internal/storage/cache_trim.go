@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -109,6 +110,17 @@ func ignoreMissing(err error) error {
 		return nil
 	}
 	return err
+}
+
+// Evict removes the copy of a name, and those whose names start with it, unless they are in use.
+func (c *Cache) Evict(name string) {
+	dir, base := path.Split(name)
+	entries, _ := os.ReadDir(c.Path(dir)) // without it there are none
+	for _, entry := range entries {
+		if own, isList := strings.CutSuffix(entry.Name(), rangesSuffix); isList && strings.HasPrefix(own, base) {
+			c.evict(dir + own)
+		}
+	}
 }
 
 // evict removes a copy unless it is in use.

@@ -65,6 +65,10 @@ type Verifier struct {
 
 // Check changes nothing. Given tables it looks at those and their companions, and else at the whole lake.
 func (v *Verifier) Check(ctx context.Context, tables []string) (*Report, error) {
+	// A copy would hide the damage of a file in S3, or have a sound one blamed for its own.
+	if err := v.Lake.ClearCache(); err != nil {
+		return nil, err
+	}
 	c := &check{Verifier: v, Report: Report{Findings: []Finding{}}}
 	if err := c.database(ctx); err != nil || len(c.Findings) > 0 { // then it may not even list the tables
 		return &c.Report, err
