@@ -22,7 +22,7 @@ var exceptions = []exception{
 	{``, `^(\w+=.* )?(go|make) test\b`, "would run the tests again"},
 	{`engines`, `^tarn |scripts/services|tarn-services`, "needs Trino or Athena, and fixed ports; test/engines has the former"},
 	{``, `^tarn doctor --glue`, "needs a table of Athena's in Glue; test/doctor has a stand-in"},
-	{`reference/commands`, `^tarn `, "examples that share no lake"},
+	{`reference/commands`, `^tarn `, "the examples of --help, whose usage internal/cli checks"},
 	{`identity`, `^<script>`, "needs a browser; test/sdk has the tracker"},
 	{`engines`, `^connector\.name=`, "Trino's own settings"},
 	{`operating`, `^# prometheus\.yml`, "Prometheus's own settings"},
