@@ -48,6 +48,7 @@ var suites = []suite{
 	{"kafka", kafkaSuite},
 	{"s3", s3Suite},
 	{"live", liveSuite},
+	{"sizing", sizingSuite},
 	{"identity", identitySuite},
 	{"late", lateSuite},
 	{"late-history", historySuite},

@@ -15,7 +15,7 @@ import (
 
 // usage is what a process took, from its start to its exit.
 type usage struct {
-	wall       time.Duration
+	wall, cpu  time.Duration
 	peakMemory int64
 }
 
@@ -32,7 +32,7 @@ func run(cmd *exec.Cmd, out any) (usage, error) {
 	if err != nil {
 		return used, fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
 	}
-	used.peakMemory = peakMemory(cmd.ProcessState)
+	used.cpu, used.peakMemory = cpuTime(cmd.ProcessState), peakMemory(cmd.ProcessState)
 	return used, nil
 }
 
@@ -60,3 +60,5 @@ func (b *bench) command(pkg string, args ...string) (*exec.Cmd, error) {
 	}
 	return cmd, nil
 }
+
+func cpuTime(ended *os.ProcessState) time.Duration { return ended.UserTime() + ended.SystemTime() }

@@ -47,7 +47,7 @@ func liveSuite(b *bench) ([]figure, error) {
 	}
 
 	state := l.cmd.ProcessState
-	log.Printf("the server used %s of CPU time", duration(state.UserTime()+state.SystemTime()))
+	log.Printf("the server used %s of CPU time", duration(cpuTime(state)))
 	quarter := run.batches / 4
 	early, late := quantile(run.delays[quarter:2*quarter], 0.5), quantile(run.delays[3*quarter:], 0.5)
 	slowest, rate := quantile(run.delays, 0.99), float64(events)/run.sending.Seconds()

@@ -142,6 +142,7 @@ func TestOddSeriesRaiseUnderOneAlarmAMonth(t *testing.T) {
 		"one in three hours": counts(0.3),
 		"two an hour":        counts(2),
 		"twenty an hour":     counts(20),
+		"closed at night":    func(i int) float64 { return counts([]float64{0.05, 300, 300}[i%day/8])(i) },
 		"gains and losses":   func(int) float64 { return 100 * random.NormFloat64() },
 		"an average by day":  func(i int) float64 { return []float64{math.NaN(), 5 + random.Float64()}[i%day/12] },
 		"fast growth":        func(i int) float64 { return counts(100 * math.Exp(0.03*float64(i)/day))(i) },

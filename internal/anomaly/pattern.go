@@ -39,14 +39,20 @@ type pattern struct {
 	// usual is each slot's value at the level 1, or NaN.
 	usual [week]float64
 	level float64
-	// An hour's noise is base + slope * |expected|.
-	base, slope float64
+	// An hour's noise is base + slope * |expected|, and no less than floor. Where nothing is expected, it is at least stray.
+	base, slope, floor, stray float64
 	// spread is the noise of a sum of scores, for each of spans. It exceeds that of independent hours where whole days wander.
 	spread []float64
 }
 
-func (p *pattern) expected(slot int) float64      { return p.usual[slot] * p.level }
-func (p *pattern) noise(expected float64) float64 { return p.base + p.slope*math.Abs(expected) }
+func (p *pattern) expected(slot int) float64 { return p.usual[slot] * p.level }
+
+func (p *pattern) noise(expected float64) float64 {
+	if expected == 0 {
+		return max(p.base, p.floor, p.stray)
+	}
+	return max(p.base+p.slope*math.Abs(expected), p.floor)
+}
 
 // score is how many times its noise a value is off.
 func (p *pattern) score(actual, expected float64) float64 {
@@ -141,6 +147,9 @@ func (p *pattern) fitNoise(past []hour, expected []float64) {
 			by[i] = m.by
 		}
 		weight, level, noise := float64(len(group)), group[len(group)/2].level, deviation(by)
+		if n == 0 { // the line says nothing of levels below the lowest
+			p.floor = noise
+		}
 		n, x, y, xx, xy = n+weight, x+weight*level, y+weight*noise, xx+weight*level*level, xy+weight*level*noise
 	}
 	// The least-squares line, with neither part below zero.
@@ -158,8 +167,11 @@ func (p *pattern) fitNoise(past []hour, expected []float64) {
 			others = append(others, m.by)
 		}
 	}
-	if exact > len(misses)/2 && len(others) > 0 {
-		p.base = max(p.base, quantile(others, 0.5)/2)
+	if len(others) > 0 {
+		p.stray = quantile(others, 0.5) / 2
+	}
+	if exact > len(misses)/2 {
+		p.floor = max(p.floor, p.stray)
 	}
 }
 

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"tarn/internal/anomaly"
@@ -123,9 +124,9 @@ func explain(ctx context.Context, s anomaly.Search, f anomaly.Finding) (Explaine
 }
 
 func describeFinding(p *explore.Plan, f anomaly.Finding) string {
-	subject := p.Measures[0].Label()
+	subject := []string{p.Measures[0].Label()}
 	for _, filter := range p.Filters {
-		subject += ", " + filter.String()
+		subject = append(subject, filter.String())
 	}
-	return f.Describe(subject, p.Zone)
+	return f.Describe(strings.Join(subject, ", "), p.Zone)
 }

@@ -3,7 +3,6 @@ package app
 import (
 	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
 	"time"
 
@@ -14,19 +13,18 @@ import (
 // Settings are those of a serving process, as tarn.yaml has them.
 type Settings struct {
 	lake.Services
-	Listen string `yaml:"listen"`
+	Listen string `yaml:"listen" help:"The address that a server listens on."`
 	TLS    struct {
-		Cert string `yaml:"cert"`
-		Key  string `yaml:"key"`
+		Cert string `yaml:"cert" help:"A PEM certificate, with which a server speaks HTTPS."`
+		Key  string `yaml:"key" help:"The certificate's PEM key."`
 	} `yaml:"tls"`
 	Collect struct {
-		FullAddresses bool `yaml:"full_addresses"`
-		BehindProxy   bool `yaml:"behind_proxy"`
-		// Spill is a folder to take the lake's place for what no remote stream takes.
-		Spill string `yaml:"spill"`
+		FullAddresses bool   `yaml:"full_addresses" help:"Store clients' whole addresses, and not truncated ones."`
+		BehindProxy   bool   `yaml:"behind_proxy" help:"Believe the last address in X-Forwarded-For."`
+		Spill         string `yaml:"spill" help:"A folder to take the lake's place for what no remote stream takes."`
 	} `yaml:"collect"`
 	Archive struct {
-		Retention Duration `yaml:"retention"`
+		Retention Duration `yaml:"retention" help:"How long archived events are kept."`
 	} `yaml:"archive"`
 	Query    QueryLimits        `yaml:"query"`
 	Webhooks map[string]Webhook `yaml:"webhooks"`
@@ -37,27 +35,24 @@ type Settings struct {
 
 // JobSettings say what a process offers to users' jobs.
 type JobSettings struct {
-	// Cores and Memory are zero for a share of the machine.
-	Cores         int  `yaml:"cores"`
-	Memory        Size `yaml:"memory"`
-	AllowCommands bool `yaml:"allow_commands"`
-	// PassEnv names the variables that commands get from this process.
-	PassEnv []string `yaml:"pass_env"`
+	Cores         int      `yaml:"cores" help:"The cores that users' jobs may take on this node. The default is a share of the machine."`
+	Memory        Size     `yaml:"memory" help:"The memory that they may take. The default is a share of the machine."`
+	AllowCommands bool     `yaml:"allow_commands" help:"Run the jobs that are commands."`
+	PassEnv       []string `yaml:"pass_env" help:"The variables that commands get from this process."`
 }
 
 // QueryLimits bound the questions that come over HTTP.
 type QueryLimits struct {
-	// Timeout includes the wait for a turn.
-	Timeout     Duration `yaml:"timeout"`
-	Memory      Size     `yaml:"memory"`
-	Concurrency int      `yaml:"concurrency"`
-	MaxResult   Size     `yaml:"max_result"`
+	Timeout     Duration `yaml:"timeout" help:"How long a query over HTTP may take, with the wait for its turn."`
+	Memory      Size     `yaml:"memory" help:"The memory of one query."`
+	Concurrency int      `yaml:"concurrency" help:"How many queries run at once."`
+	MaxResult   Size     `yaml:"max_result" help:"The largest answer to a query over HTTP."`
 }
 
 // Endpoint is where to post. Both fields may hold secrets.
 type Endpoint struct {
-	URL     string            `yaml:"url"`
-	Headers map[string]string `yaml:"headers"`
+	URL     string            `yaml:"url" help:"Where to post."`
+	Headers map[string]string `yaml:"headers" help:"Headers to send, by name."`
 }
 
 // Webhook is an endpoint for the events that pass a filter.
@@ -93,23 +88,18 @@ func (s *Settings) Validate() error {
 		return s.Engines.Validate()
 	case s.Jobs.Cores < 0:
 		return errors.New("jobs.cores must be at least 1")
-	case s.Alerts.URL != "" && !s.Alerts.valid():
+	case s.Alerts.URL != "" && !schema.IsWebURL(s.Alerts.URL):
 		return errors.New("alerts.url must be an http or https URL")
 	}
 	for name, hook := range s.Webhooks {
 		if !webhookName.MatchString(name) {
 			return fmt.Errorf("%q cannot name a webhook: use up to 64 of a-z, 0-9, _ and -", name)
 		}
-		if !hook.valid() {
+		if !schema.IsWebURL(hook.URL) {
 			return fmt.Errorf("webhooks.%s.url must be an http or https URL", name)
 		}
 	}
 	return nil
-}
-
-func (e Endpoint) valid() bool {
-	u, err := url.Parse(e.URL)
-	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
 }
 
 const day = 24 * time.Hour

@@ -20,13 +20,11 @@ import (
 
 // Filter chooses live events. Each field that is set must hold.
 type Filter struct {
-	Table  string   `yaml:"table"`
-	App    string   `yaml:"app"`
-	Events []string `yaml:"events"`
-	// Where has a value for each of some paths into the event, such as properties.plan.
-	Where map[string]string `yaml:"where"`
-	// Rejects chooses what could not be decoded instead.
-	Rejects bool `yaml:"rejects"`
+	Table   string            `yaml:"table" help:"Only this table's events."`
+	App     string            `yaml:"app" help:"Only this app's."`
+	Events  []string          `yaml:"events" help:"Only those of these names."`
+	Where   map[string]string `yaml:"where" help:"A value for each of some paths into the event, such as properties.plan."`
+	Rejects bool              `yaml:"rejects" help:"What could not be decoded, in place of the events."`
 
 	// streamOnly keeps a reader out of the archive.
 	streamOnly bool

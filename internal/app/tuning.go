@@ -42,10 +42,9 @@ func (a *App) Tune(ctx context.Context, table string, o advisor.Options) (Tuned,
 
 // RollupSettings say how a server tunes.
 type RollupSettings struct {
-	Automatic bool `yaml:"automatic"`
-	// Budget is a percentage of each table's size.
-	Budget float64  `yaml:"budget"`
-	Idle   Duration `yaml:"idle"`
+	Automatic bool     `yaml:"automatic" help:"Build and retire rollups by the logged queries."`
+	Budget    float64  `yaml:"budget" help:"The percentage of each table's size that those may take."`
+	Idle      Duration `yaml:"idle" help:"How long one may go unused before it is retired."`
 }
 
 func defaultRollupSettings() RollupSettings {

@@ -47,7 +47,7 @@ webhooks:
 
 func TestBadSettingsAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"storage: s3://b":                   `:1: unknown setting "storage"`,
+		"store: s3://b":                     `:1: unknown setting "store"`,
 		"\nquery: {timout: 1s}":             `:2: unknown setting "timout": did you mean "timeout"?`,
 		"webhooks: {a: {event: x}}":         `did you mean "events"?`,
 		"listen: a\nlisten: b":              `:2: "listen" is set twice`,

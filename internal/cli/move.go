@@ -20,8 +20,7 @@ type moveCommand struct {
 
 func (moveCommand) Help() string {
 	return "The lake goes to the storage, database and catalog of tarn.yaml, with its history, keys, jobs, stream and archive. " +
-		"Stop its servers first. The old lake is kept, and a move that was stopped goes on when it is repeated.\n\n" +
-		"Example:\n\n\techo 'storage: s3://bucket/prefix' > tarn.yaml\n\ttarn move"
+		"Stop its servers first. The old lake is kept, and a move that was stopped goes on when it is repeated."
 }
 
 func (c *moveCommand) Run(ctx context.Context, g *globals) error {
@@ -48,7 +47,7 @@ type backupCommand struct {
 
 func (backupCommand) Help() string {
 	return "Servers and other commands may go on running. The backup has all that was acknowledged before it began. " +
-		"One that was stopped goes on when it is repeated.\n\nExample:\n\n\ttarn backup s3://backups/tarn/2024-04-01"
+		"One that was stopped goes on when it is repeated."
 }
 
 func (c *backupCommand) Run(ctx context.Context, g *globals) error {
@@ -62,8 +61,7 @@ type restoreCommand struct {
 }
 
 func (restoreCommand) Help() string {
-	return "The lake is made in --lake, and in the storage, database and catalog of tarn.yaml. None of them may hold a lake.\n\n" +
-		"Example:\n\n\ttarn restore s3://backups/tarn/2024-04-01 --lake restored"
+	return "The lake is made in --lake, and in the storage, database and catalog of tarn.yaml. None of them may hold a lake."
 }
 
 func (c *restoreCommand) Run(ctx context.Context, g *globals) error {

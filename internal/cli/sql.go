@@ -25,10 +25,6 @@ type sqlCommand struct {
 	Engine    string  `enum:"duckdb,trino,athena" default:"duckdb" help:"The engine that runs the query: duckdb, or trino or athena as tarn.yaml sets them up."`
 }
 
-func (sqlCommand) Help() string {
-	return "Example:\n\n\ttarn sql \"SELECT event, count(*) FROM events WHERE timestamp >= '2025-01-01' GROUP BY event\""
-}
-
 func (c *sqlCommand) Validate() error {
 	if c.Query == nil && c.Output != "" && isTerminal(os.Stdin) {
 		return errors.New("--output needs a query")

@@ -102,8 +102,12 @@ func (s *sieve) selectLosers(t *lake.Table, stored []*lake.File) string {
 	rows := s.draft.Relation(s.suspects, lake.RelationOptions{Positions: true})
 	if len(stored) > 0 {
 		// The table's own definition reads the columns that the new one widens. Its rows have no file, and so come first.
+		old := t.Relation(stored, lake.RelationOptions{})
+		if s.key.App != "" && t.Def.Index(s.key.App) < 0 { // this commit adds it
+			old = fmt.Sprintf("SELECT *, NULL::VARCHAR AS %s FROM (%s)", engine.Ident(s.key.App), old)
+		}
 		rows = fmt.Sprintf("SELECT * FROM (%s) UNION ALL BY NAME SELECT * FROM (%s) WHERE hash(%s) IN (SELECT hash(%[3]s) FROM (%[1]s))%[4]s",
-			rows, t.Relation(stored, lake.RelationOptions{}), key, s.counts)
+			rows, old, key, s.counts)
 	}
 	return fmt.Sprintf(`SELECT %[1]s, %[2]s, %[3]s = first_value(%[3]s) OVER ids AS same FROM (%[4]s) WHERE %[5]s
 		WINDOW ids AS (PARTITION BY %[6]s ORDER BY %[1]s IS NOT NULL, %[7]s, %[1]s, %[2]s)

@@ -22,17 +22,13 @@ const (
 	postgresMark = "database-in-postgresql"
 )
 
-// Services are the outside systems that hold parts of a lake. The zero value keeps all in its folder.
+// Services are the outside systems that hold parts of a lake. The zero value keeps all in its folder. Their URLs may hold secrets.
 type Services struct {
-	// Storage is the s3:// URL of the tables and the archive.
-	Storage string        `yaml:"storage"`
-	Cache   CacheSettings `yaml:"cache"`
-	// Database is the URL of a PostgreSQL database. It may hold a password.
-	Database string `yaml:"database"`
-	// Catalog is the URL of Glue or an Iceberg REST catalog. It may hold secrets. Without one, the catalog is in the database.
-	Catalog string `yaml:"catalog"`
-	// Streams are the URLs of Kafka topics and Kinesis streams, the preferred one first. They may hold passwords.
-	Streams []string `yaml:"streams"`
+	Storage  string        `yaml:"storage" help:"The s3:// URL of the tables and the archive. The default is the lake's folder."`
+	Cache    CacheSettings `yaml:"cache"`
+	Database string        `yaml:"database" help:"The URL of a PostgreSQL database. The default is SQLite, in the lake's folder."`
+	Catalog  string        `yaml:"catalog" help:"The URL of Glue or an Iceberg REST catalog. The default is the database."`
+	Streams  []string      `yaml:"streams" help:"The URLs of Kafka topics and Kinesis streams, the preferred one first. The default is a stream on disk."`
 	// Engines read the tables from other machines.
 	Engines engines.Settings `yaml:"engines"`
 }

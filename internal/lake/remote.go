@@ -25,7 +25,7 @@ const (
 
 // CacheSettings are those of the local copies of files in S3.
 type CacheSettings struct {
-	Size schema.Size `yaml:"size"`
+	Size schema.Size `yaml:"size" help:"How much of the files in S3 a node keeps on its disk. The default is 10GB."`
 }
 
 // remote is the part of a lake that is in S3.

@@ -30,10 +30,9 @@ func Is(name string) bool { return name != "" && name != DuckDB }
 
 // Settings are the engines of tarn.yaml. A URL may hold a password.
 type Settings struct {
-	Trino  string `yaml:"trino"`
-	Athena string `yaml:"athena"`
-	// Audiences names the engine of audience scans that ask for none.
-	Audiences string `yaml:"audiences"`
+	Trino     string `yaml:"trino" help:"The URL of Trino, with its catalog."`
+	Athena    string `yaml:"athena" help:"The URL of an Athena workgroup."`
+	Audiences string `yaml:"audiences" help:"The engine of audience scans that ask for none."`
 }
 
 func (s Settings) url(name string) string {
