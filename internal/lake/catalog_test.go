@@ -240,6 +240,11 @@ func requireFiles(t *testing.T, l *Lake, table *Table) {
 func TestAWrongCatalogIsNamedWithoutItsSecrets(t *testing.T) {
 	const secret = "s3cr+t"
 	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/site/") {
+			w.WriteHeader(http.StatusNotFound)
+			fmt.Fprint(w, "<html></html>")
+			return
+		}
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusUnauthorized)
 		if strings.HasSuffix(r.URL.Path, "/tokens") {
@@ -257,6 +262,7 @@ func TestAWrongCatalogIsNamedWithoutItsSecrets(t *testing.T) {
 		"http://" + secret + "@" + host:            "CLIENT:SECRET",
 		echo.URL + "?" + secret:                    "takes only the options",
 		"thrift://" + host + "?token=" + secret:    "must be a URL",
+		echo.URL + "/site":                         "404 Not Found, and not as an Iceberg REST catalog",
 		"glue://Sales":                             "only a-z",
 		echo.URL + "?oauth=tokens&token=" + secret: "oauth must be a URL",
 	} {

@@ -24,6 +24,8 @@ import (
 const (
 	// ClaimName is the file of the storage that holds the id.
 	ClaimName = "lake"
+	// ResultsDir is the folder of kept results.
+	ResultsDir = "results"
 	// pairingMark is the file of a folder that says which storage it was last used with.
 	pairingMark = "storage.json"
 
@@ -194,8 +196,8 @@ func storageError(err error) error {
 
 // checkEmpty keeps a new lake from files that its sweep would take for its own.
 func (l *Lake) checkEmpty(ctx context.Context) error {
-	if l.remote == nil || l.inheritedID() != "" {
-		return nil
+	if err := l.checkFolderEmpty(ctx); err != nil || l.remote == nil || l.inheritedID() != "" {
+		return err
 	}
 	for _, dir := range []string{tablesDir, ArchiveDir} {
 		entries, err := l.store.List(dir)
@@ -209,6 +211,29 @@ func (l *Lake) checkEmpty(ctx context.Context) error {
 			return err
 		}
 		return fmt.Errorf("storage %s has files under %s/ that belong to no lake: choose another prefix", l.Root(), dir)
+	}
+	return nil
+}
+
+// sweptDirs are those of a folder in which a lake removes what it does not know.
+var sweptDirs = []string{tablesDir, idsDir, storage.ScratchDir, cacheDir, ResultsDir}
+
+func (l *Lake) checkFolderEmpty(ctx context.Context) error {
+	if storage.Asked(l.disk, MovingMark) { // what is left there is the lake's own
+		return nil
+	}
+	for _, dir := range sweptDirs {
+		entries, err := l.disk.List(dir)
+		if err != nil {
+			return err
+		} else if len(entries) == 0 {
+			continue
+		}
+		if db, err := l.openDatabase(ctx); err == nil { // a rival has made the lake meanwhile
+			return db.Close()
+		}
+		return fmt.Errorf("the folder holds other files already, such as %s, which a new lake would remove: choose another, or if it is a lake's, put its %s back",
+			l.Path(entries[0].Name), databaseName)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ import (
 
 // Results are files, so that every process of a lake shares them. None is synced: a checksum tells a torn one.
 const (
-	resultsDir = "results"
+	resultsDir = lake.ResultsDir
 	// maxResultBytes bounds one result, and maxResultsBytes all, give or take trimEvery.
 	maxResultBytes  = 4 << 20
 	maxResultsBytes = 256 << 20

@@ -28,9 +28,9 @@ const (
 
 func connectPostgres(ctx context.Context, url string) (*DB, error) {
 	config, err := pgx.ParseConfig(url)
-	if err != nil || !strings.HasPrefix(url, "postgres") {
+	if err != nil || !strings.HasPrefix(url, "postgres") || splitsPassword(url, config) {
 		// The library's error quotes the URL, and cannot always find the password in a malformed one.
-		return nil, errors.New("database must be a URL such as postgres://user:password@host:5432/name")
+		return nil, errors.New("database must be a URL such as postgres://user:password@host:5432/name, with the password percent-encoded")
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
@@ -42,6 +42,15 @@ func connectPostgres(ctx context.Context, url string) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("database: %w", err), db.Close())
 	}
 	return db, nil
+}
+
+// splitsPassword reports whether a / ? # or @ in a password may have put some of it where errors show it.
+func splitsPassword(url string, config *pgx.ConnConfig) bool {
+	_, rest, _ := strings.Cut(url, "://")
+	before, _, _ := strings.Cut(rest, "=") // the value of an option may have any character
+	at := strings.LastIndex(before, "@")
+	cut := at >= 0 && strings.ContainsAny(before[:at], "/?#") && !strings.HasSuffix(before[:at], ":"+config.Password)
+	return cut || strings.Contains(config.Host, "@") || strings.Contains(config.Database, "@") && strings.Contains(rest, config.Database)
 }
 
 // limitSilence keeps a process that freezes in a transaction from holding all others up.

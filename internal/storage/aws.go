@@ -59,7 +59,7 @@ func AWSSettings(ctx context.Context) (aws.Config, error) {
 	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.MaxIdleConnsPerHost, t.ResponseHeaderTimeout = Requests, Patience
 	})
-	settings, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(transport))
+	settings, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(transport), config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return settings, fmt.Errorf("read the AWS settings: %w", err)
 	}
@@ -78,7 +78,7 @@ func newClient(ctx context.Context) (*s3.Client, error) {
 		return nil, err
 	}
 	client := s3.NewFromConfig(settings, func(o *s3.Options) {
-		o.UsePathStyle, o.Logger = o.BaseEndpoint != nil, logging.Nop{}
+		o.UsePathStyle = o.BaseEndpoint != nil
 		o.Retryer = retry.NewStandard(func(r *retry.StandardOptions) {
 			// The quota of retries would run out while S3 asks to slow down, which is when they are needed.
 			r.MaxAttempts, r.RateLimiter = attempts, ratelimit.None

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/zeebo/xxh3"
+	"golang.org/x/sys/unix"
 
 	"tarn/internal/lake"
 	"tarn/internal/storage"
@@ -65,6 +66,13 @@ func backupToS3(ctx context.Context, from *lake.Lake, work Place, tally *Tally) 
 	if _, err := target.Size(ctx, databaseName); !errors.Is(err, fs.ErrNotExist) {
 		return Result{}, cmp.Or(err, errBackedUp)
 	}
+	// An earlier attempt has claimed the prefix before it wrote anything else.
+	if _, err = target.Size(ctx, lake.ClaimName); errors.Is(err, fs.ErrNotExist) {
+		err = refuseFiles(target, folderDirs, target.URL)
+	}
+	if err != nil {
+		return Result{}, err
+	}
 	folder, err := storage.NewDisk(work.Dir)
 	if err != nil {
 		return Result{}, err
@@ -103,13 +111,19 @@ func copyFolder(ctx context.Context, c carrier) error {
 func Restore(ctx context.Context, backup string, to Place, tally *Tally) (Result, error) {
 	from := Place{Dir: backup}
 	var options []lake.Option
-	if storage.IsS3(backup) {
+	if storage.IsS3(backup) || isReadOnly(backup) {
 		from, options = workPlace(to.Dir, backup), append(options, lake.Fetched())
 		defer func() {
 			_ = os.RemoveAll(from.Dir)
 			_ = os.Remove(filepath.Dir(from.Dir)) // unless it holds others
 		}()
-		if err := fetchFolder(ctx, from); err != nil {
+		var err error
+		if storage.IsS3(backup) {
+			err = fetchFolder(ctx, from)
+		} else {
+			from.Services, err = lake.Services{}, linkFolder(ctx, backup, from.Dir)
+		}
+		if err != nil {
 			return Result{}, fmt.Errorf("read the backup in %s: %w", backup, err)
 		}
 	}
@@ -123,6 +137,28 @@ func Restore(ctx context.Context, backup string, to Place, tally *Tally) (Result
 		return result, fmt.Errorf("restore to %s: %w", to, err)
 	}
 	return result, nil
+}
+
+func isReadOnly(dir string) bool {
+	info, err := os.Stat(dir)
+	return err == nil && (info.Mode()&0o222 == 0 || unix.Access(dir, unix.W_OK) != nil)
+}
+
+// linkFolder makes a folder stand for a lake that cannot be written to, as opening its database would.
+func linkFolder(ctx context.Context, dir, standIn string) error {
+	source, sourceErr := storage.NewDisk(dir)
+	folder, err := storage.NewDisk(standIn)
+	if err = errors.Join(sourceErr, err, os.RemoveAll(standIn), os.MkdirAll(standIn, 0o700)); err != nil {
+		return err
+	}
+	for _, name := range ownDirs {
+		err = errors.Join(err, os.Symlink(source.Path(name), folder.Path(name)))
+	}
+	names := []string{databaseName}
+	if storage.Asked(source, databaseName+"-wal") {
+		names = append(names, databaseName+"-wal")
+	}
+	return errors.Join(err, carrier{source, folder, false, &Tally{}}.mirror(ctx, ".", names))
 }
 
 func fetchFolder(ctx context.Context, work Place) error {

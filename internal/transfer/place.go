@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/lake"
 	"tarn/internal/state"
+	"tarn/internal/storage"
 )
 
 // A Place is where a lake is, or will be.
@@ -57,14 +58,22 @@ func (d destination) check(ctx context.Context, from *lake.Lake) error {
 	if l.DB() != nil {
 		return nil
 	}
-	for _, dir := range ownDirs {
-		if names, err := namesIn(l.Local(), dir); err != nil {
-			return err
-		} else if len(names) > 0 {
-			return fmt.Errorf("it holds other files already, such as %s", l.Path(names[0]))
-		}
+	if err := refuseFiles(l.Local(), ownDirs, l.Path); err != nil {
+		return err
 	}
 	return l.Reserve(ctx)
+}
+
+// refuseFiles is for the folders in which a copy removes whatever its source lacks.
+func refuseFiles(store storage.Store, dirs []string, where func(name string) string) error {
+	for _, dir := range dirs {
+		if names, err := namesIn(store, dir); err != nil {
+			return err
+		} else if len(names) > 0 {
+			return fmt.Errorf("it holds other files already, such as %s", where(names[0]))
+		}
+	}
+	return nil
 }
 
 // copyTo runs a job whole. If an earlier one has done so, it fails with ifDone, or without one runs again.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tarn/internal/storage"
 	"tarn/internal/testenv"
 	"tarn/internal/testenv/tarntest"
 )
@@ -99,7 +100,36 @@ func TestABackupHasEverything(t *testing.T) {
 	s.refuse("inside the lake", "backup", filepath.Join(s.Lake, "tables", "backup"))
 	s.Run("backup", backup)
 	require.NoError(t, os.RemoveAll(s.Lake))
+	before := fingerprint(t, backup)
+	require.NoError(t, os.Chmod(backup, 0o500))
 	s.Run("restore", backup)
+	require.NoError(t, os.Chmod(backup, 0o700))
+	require.Equal(t, before, fingerprint(t, backup))
 	require.NoError(t, os.RemoveAll(backup))
 	s.requireWhole()
+}
+
+func TestNoNewLakeRemovesOthersFiles(t *testing.T) {
+	s := &site{Site: tarntest.New(t)}
+	input := s.Write(".csv", "n\n1\n")
+	s.Run("load", "t", input)
+	for _, dir := range []string{"tmp", "ids", "cache", "results", "tables"} {
+		taken := s.beside()
+		mine := filepath.Join(taken.Lake, dir, "mine")
+		require.NoError(t, os.MkdirAll(filepath.Dir(mine), 0o700))
+		require.NoError(t, os.WriteFile(mine, nil, 0o600))
+		s.refuse(mine, "backup", taken.Lake)
+		taken.refuse(mine, "load", "t", input)
+		require.FileExists(t, mine)
+	}
+	t.Run("on S3", func(t *testing.T) {
+		url, _ := testenv.Bucket(t)
+		bucket, err := storage.OpenS3(t.Context(), url)
+		require.NoError(t, err)
+		require.NoError(t, storage.WriteFile(bucket, "stream/mine", nil))
+		s.refuse(url+"/stream/mine", "backup", url)
+		require.True(t, storage.Asked(bucket, "stream/mine"))
+	})
+	require.NoError(t, os.Remove(filepath.Join(s.Lake, "tarn.db")))
+	s.refuse("put its tarn.db back", "load", "other", input)
 }

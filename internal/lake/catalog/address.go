@@ -66,7 +66,8 @@ func parseAddress(setting string) (*address, error) {
 	if u.User != nil {
 		a.credential = u.User.Username() + ":" + secret
 	}
-	for _, s := range []string{secret, a.options["token"]} {
+	_, oauthOptions, _ := strings.Cut(a.options["oauth"], "?")
+	for _, s := range []string{secret, a.options["token"], oauthOptions} {
 		if s != "" {
 			a.secrets = append(a.secrets, s, url.QueryEscape(s))
 		}

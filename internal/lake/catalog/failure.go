@@ -43,14 +43,22 @@ func isPassing(err error) bool {
 
 var errBusy = errors.New("it is busy")
 
-// transport turns the answers of a throttle or a gateway, which have no body that the library could read, into errBusy.
+// transport explains the answers of a throttle, a gateway or another server, which have no body that the library could read.
 type transport struct{}
 
 func (transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := http.DefaultTransport.RoundTrip(r)
-	if err == nil && (response.StatusCode == http.StatusTooManyRequests || response.StatusCode >= http.StatusBadGateway) {
-		_ = response.Body.Close() // the status says all
-		return nil, fmt.Errorf("%w (%s)", errBusy, response.Status)
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	switch status, kind := response.StatusCode, response.Header.Get("Content-Type"); {
+	case status == http.StatusTooManyRequests || status >= http.StatusBadGateway:
+		err = fmt.Errorf("%w (%s)", errBusy, response.Status)
+	case status >= http.StatusBadRequest && (strings.Contains(kind, "html") || strings.Contains(kind, "xml")):
+		err = fmt.Errorf("it answers %s, and not as an Iceberg REST catalog does", response.Status)
+	default:
+		return response, nil
+	}
+	_ = response.Body.Close() // the status says all
+	return nil, err
 }
