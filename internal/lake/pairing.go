@@ -58,7 +58,7 @@ func (l *Lake) pair(ctx context.Context) error {
 	case err != nil:
 		return err
 	case l.remote == nil && stored.URL == "":
-		return nil
+		return l.checkCatalogsFolder(ctx)
 	case stored.URL == "":
 		return errors.New("its tables are in its folder: remove storage from tarn.yaml, or choose another --lake")
 	case stored.URL != l.Root():
@@ -86,6 +86,19 @@ func (l *Lake) pair(ctx context.Context) error {
 	}
 	l.remote.supply = engine.NewSupply(l.provide)
 	return nil
+}
+
+// checkCatalogsFolder refuses a copy of a folder whose catalog is outside, since it would change the original's.
+func (l *Lake) checkCatalogsFolder(ctx context.Context) error {
+	if l.services.Catalog == "" || l.db.Kind == state.PostgreSQL { // which has checked the folder already
+		return nil
+	}
+	recorded, recordedErr := l.db.Catalog(ctx)
+	settled, err := l.db.Settled(ctx)
+	if err = errors.Join(recordedErr, err); err != nil || recorded == "" || settled == "" || settled == l.Root() || sameFolder(settled, l.Root()) {
+		return err
+	}
+	return fmt.Errorf("its catalog knows it by the folder %s: use it there, or take it from there with `tarn move --from` or `tarn backup`", settled)
 }
 
 func (l *Lake) meetStorage(ctx context.Context, stored state.Storage, metBefore bool) error {

@@ -136,8 +136,8 @@ func begin(ctx context.Context, folder *storage.Disk, from, to Place) (kept []by
 		return nil, err
 	}
 	defer source.Close()
-	if source.DB().Kind == state.PostgreSQL && !source.Remote() {
-		return nil, errors.New("PostgreSQL knows this lake by its folder: name that with --from, and a new one with --lake")
+	if (from.Services.Database != "" || from.Services.Catalog != "") && !source.Remote() {
+		return nil, errors.New("its database or catalog knows this lake by its folder: name that with --from, and a new one with --lake")
 	}
 	kept = []byte("before-move-" + time.Now().UTC().Format("20060102T150405.000"))
 	// An empty folder stands for this one, as it will be once it is cleared.

@@ -24,29 +24,22 @@ func TestAStorageHasOneDatabase(t *testing.T) {
 	runScripts(t, "testdata/s3", append(awsVariables(), "STORAGE="+url, "DATABASE="+database)...)
 }
 
-// These scripts look into the tables' folder, use several lakes with one tarn.yaml, or leave its folder.
-var folderScripts = []string{"anonymize", "jobs", "layouts", "sources"}
-
 // TestScriptsOnS3 runs the scripts with their tables in MinIO, where one request in five fails. Unless a script looks
 // for traces, each of its commands starts with an empty cache.
 func TestScriptsOnS3(t *testing.T) {
 	testenv.Long(t)
 	url, proxy := testenv.Bucket(t)
 	proxy.FailEvery(5)
-	names, err := filepath.Glob("testdata/*.txtar")
-	require.NoError(t, err)
 	storageOf := func(workDir string) string { return url + "/" + path.Base(workDir) }
-	params := scripts(t, "", func(ts *testscript.TestScript) {
+	params := scripts(t, "testdata", func(ts *testscript.TestScript) {
 		if !strings.Contains(ts.Name(), "forget") {
 			ts.Check(os.RemoveAll(ts.MkAbs("tarn-data/cache")))
 		}
 	}, awsVariables()...)
-	params.Files = slices.DeleteFunc(names, func(name string) bool {
-		return slices.Contains(folderScripts, strings.TrimSuffix(filepath.Base(name), ".txtar"))
-	})
 	setup, traces := params.Setup, params.Cmds["traces"]
 	params.Setup = func(e *testscript.Env) error {
-		require.NoError(t, os.WriteFile(filepath.Join(e.WorkDir, "tarn.yaml"), []byte("storage: "+storageOf(e.WorkDir)), 0o600))
+		e.Setenv("TARN_CONFIG", filepath.Join(e.WorkDir, "tarn.yaml"))
+		require.NoError(t, os.WriteFile(e.Getenv("TARN_CONFIG"), []byte("storage: "+storageOf(e.WorkDir)), 0o600))
 		return setup(e)
 	}
 	params.Cmds["traces"] = func(ts *testscript.TestScript, negated bool, args []string) {

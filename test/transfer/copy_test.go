@@ -6,6 +6,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"tarn/internal/testenv"
+	"tarn/internal/testenv/tarntest"
 )
 
 func TestACopyNeverTouchesItsOriginal(t *testing.T) {
@@ -36,4 +39,25 @@ func TestOtherEnginesReadAMovedFolder(t *testing.T) {
 	s.Lake += " moved"
 	s.Run("table", "undo", "bids", "--yes")
 	s.requireReadElsewhere(200)
+}
+
+func TestAnOutsideCatalogHasOneFolder(t *testing.T) {
+	testenv.Long(t)
+	testenv.Glue(t)
+	const glue = "catalog: glue://tarn"
+	s := &site{Site: tarntest.New(t)}
+	s.configure(glue)
+	s.Run("load", "t", s.Write(".csv", "n\n1\n"))
+	copied := s.beside()
+	copied.configure(glue)
+	require.NoError(t, os.CopyFS(copied.Lake, os.DirFS(s.Lake)))
+	s.Run("load", "t", s.Write(".csv", "n\n2\n"))
+	copied.refuse("knows it by the folder", "table", "drop", "t", "--yes")
+
+	old := s.Write(".yaml", glue)
+	s.configure()
+	s.refuse("name that with --from", "move", "--from-config", old)
+	home := s.beside()
+	home.move("--from", s.Lake, "--from-config", old)
+	require.Equal(t, "[[2]]", home.sql("SELECT count(*) FROM t"))
 }
