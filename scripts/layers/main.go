@@ -49,13 +49,18 @@ func problems(line string) (found []string) {
 		switch {
 		case imported == "|":
 			inTests = true
-		case imported == "tarn/internal/testenv" && !inTests:
-			found = append(found, pkg+" imports testenv, which is for tests")
+		case forTests(imported) && !forTests(pkg) && !inTests:
+			found = append(found, fmt.Sprintf("%s imports %s, which is for tests", pkg, imported))
 		case strings.HasPrefix(imported, "tarn/") && (rank(imported) < 0 || rank(imported) > rank(pkg)):
 			found = append(found, fmt.Sprintf("%s imports %s, which does not come before it", pkg, imported))
 		}
 	}
 	return found
+}
+
+// forTests is true of testenv, the packages below it, and fixtures such as laketest.
+func forTests(pkg string) bool {
+	return strings.HasPrefix(pkg, "tarn/") && (strings.Contains(pkg, "/testenv") || strings.HasSuffix(pkg, "test"))
 }
 
 // rank is a package's place in the order, or -1.

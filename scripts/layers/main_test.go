@@ -9,6 +9,9 @@ func TestProblems(t *testing.T) {
 		"tarn/internal/lake tarn/internal/derive |":                                              1,
 		"tarn/internal/lake | tarn/internal/app":                                                 1,
 		"tarn/internal/lake tarn/internal/testenv |":                                             1,
+		"tarn/internal/lake tarn/internal/testenv/s3proxy |":                                     1,
+		"tarn/internal/app tarn/internal/lake/laketest |":                                        1,
+		"tarn/internal/testenv/tarntest tarn/internal/testenv |":                                 0,
 		"tarn/internal/cli tarn/bench/peer |":                                                    1,
 		"tarn/internal/unlisted |":                                                               1,
 	} {
