@@ -1,5 +1,6 @@
 // Sends each change of the audience builder, and keeps the focus where the next choice is.
 import { all, on, visit } from "./frame.js";
+import { abandon, settle } from "./frame/parts.js";
 
 /** @type {string[]} What was asked, as the values of buttons, with "" for a changed field. The first is under way. */
 const edits = [];
@@ -35,7 +36,9 @@ async function send(form, button) {
   const before = new Set(all(fields, form).map((field) => field.getAttribute("name")));
   const focused = document.activeElement;
   const around = all(".aud-block", form).filter((block) => block.contains(focused)).reverse();
+  abandon(); // the counts for the old draft would compete with the new size
   await visit("/audiences/edit", { form, body });
+  settle(); // in case the edit was refused
   const now = document.activeElement;
   if (now !== focused && now !== document.body) return; // the visitor has moved on
   const added = all(fields, form).find((field) => !before.has(field.getAttribute("name")) && !field.matches("[data-skip], [type=radio]"));

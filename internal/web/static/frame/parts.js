@@ -23,6 +23,15 @@ export function settle(again = false) {
   document.dispatchEvent(new Event("tarn:swap"));
 }
 
+/** Gives up the parts that are still loading. The next settle loads those that are still there. */
+export function abandon() {
+  for (const [element, part] of parts) {
+    if (part.stop.signal.aborted) continue;
+    part.stop.abort();
+    parts.delete(element);
+  }
+}
+
 /** @param {HTMLElement} element */
 function schedule(element) {
   const part = parts.get(element);
