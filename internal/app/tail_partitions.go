@@ -87,7 +87,7 @@ func (t *tail) follow(ctx context.Context, partition string, archived stream.Pos
 		return followStream(ctx, t.stream(), t.position(partition), emit, t.flush)
 	}
 	if after := t.position(partition); archived != "" && decode.EndOf(partition, archived).After(after) {
-		if err := t.archive().After(ctx, after, emit); err != nil {
+		if _, err := t.archive().After(ctx, after, emit); err != nil {
 			return err
 		}
 	}

@@ -150,6 +150,54 @@ func TestHoursAreJoinedAndExpire(t *testing.T) {
 	})
 }
 
+func TestEventsThatASpillHasDelayedExpireWithoutAGap(t *testing.T) {
+	for _, last := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			f, a := newFeed(t), New(storage.NewMemory(), "archive")
+			f.send(time.Now())
+			if f.send(time.Now().Add(-3 * time.Hour)); !last {
+				f.send(time.Now())
+			}
+			f.copy(a, time.Second)
+			time.Sleep(30 * 24 * time.Hour)
+			f.copy(a, time.Second)
+			require.Equal(t, slices.Delete(f.events, 4, 8), everything(t, a))
+			_, damage, err := a.Check(t.Context())
+			require.NoError(t, err)
+			require.Empty(t, damage)
+
+			time.Sleep(2 * time.Hour)
+			f.copy(a, time.Second)
+			usage, err := a.Usage()
+			require.NoError(t, err)
+			require.Equal(t, [2]int64{1, 0}, [2]int64{int64(usage.Files), usage.Bytes})
+		})
+	}
+}
+
+func TestRecordsWithoutEventsAreNoLossWhenTheyExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, a := newFeed(t), New(storage.NewMemory(), "archive")
+		f.send(time.Now())
+		f.copy(a, time.Second)
+		for range 20 {
+			require.NoError(t, f.writer.Append(nil))
+		}
+		f.copy(a, time.Second)
+		last, err := f.Last(t.Context(), stream.DiskPartition)
+		require.NoError(t, err)
+		require.NoError(t, f.Trim(t.Context(), stream.DiskPartition, last))
+		f.send(time.Now())
+
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		successor := a.Copier(f, stream.DiskPartition, Options{})
+		successor.Run(ctx)
+		require.Zero(t, successor.Counters.Losses.Load())
+		require.Equal(t, f.events, everything(t, a))
+	})
+}
+
 func TestASlowFollowerCatchesUpFromTheArchive(t *testing.T) {
 	for _, skip := range []int{0, 2} {
 		synctest.Test(t, func(t *testing.T) {

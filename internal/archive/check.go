@@ -142,10 +142,5 @@ func (a *Archive) Discard(ctx context.Context, d *Damage) error {
 		return err
 	}
 	defer lock.Release()
-	name, w, err := a.createDraft(d.file)
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(priorFrame(d.prior))
-	return a.finishDraft(name, w, d.file, err)
+	return a.hollow(d.file, d.prior)
 }

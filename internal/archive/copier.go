@@ -21,6 +21,8 @@ const (
 	// retryInterval is the pause after a failure.
 	retryInterval = time.Second
 	checkTimeout  = 5 * time.Second
+	// tidyRest is how many times as long as it took to tidy a copier does not do so again. It lists the whole archive.
+	tidyRest = 50
 )
 
 // Options are a copier's settings. The zero value is the default.
@@ -111,7 +113,7 @@ func (c *Copier) copy(ctx context.Context) (err error) {
 	}
 	defer events.Close()
 
-	var tidied, looked time.Time
+	var tidyDue, looked time.Time
 	for {
 		if time.Since(looked) >= yieldInterval {
 			if c.asked(ctx) {
@@ -119,17 +121,20 @@ func (c *Copier) copy(ctx context.Context) (err error) {
 			}
 			looked = time.Now()
 		}
-		if c.draft == nil && time.Since(tidied) >= c.options.Interval {
-			tidied = time.Now()
+		if now := time.Now(); c.draft == nil && !now.Before(tidyDue) {
 			if err := c.lock.Check(ctx); err != nil && ctx.Err() == nil {
 				return err
 			}
-			if err := c.tidy(tidied); err != nil { // copying matters more, and may still work
+			if err := c.tidy(now); err != nil { // copying matters more, and may still work
 				c.Counters.Failures.Add(1)
 				slog.Warn("could not tidy the archive", "partition", c.partition, "error", err)
 			}
+			tidyDue = now.Add(max(c.options.Interval, tidyRest*time.Since(now)))
 		}
 		err := events.Poll(ctx, func(e decode.Event) error { return c.add(ctx, e) })
+		if err == nil {
+			err = c.cover(events.Reached())
+		}
 		if loss, ok := errors.AsType[*stream.Loss](err); ok {
 			c.Counters.Losses.Add(1)
 			slog.Error("the archive will lack events", "error", loss)
@@ -197,6 +202,17 @@ func (c *Copier) add(ctx context.Context, e decode.Event) (err error) {
 	}
 	_, err = c.encoder.Write(c.line)
 	return err
+}
+
+// cover has the files reach a record that has no events, such as a heartbeat. Else its expiry would look like a loss.
+func (c *Copier) cover(record stream.Position) error {
+	if record <= c.Position() {
+		return nil
+	} else if c.draft == nil {
+		return c.begin(file{hour: time.Now().UTC().Truncate(time.Hour), partition: c.partition, first: record, last: record})
+	}
+	c.draft.last = record
+	return nil
 }
 
 func (c *Copier) begin(f file) (err error) {

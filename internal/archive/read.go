@@ -39,6 +39,13 @@ func (a *Archive) Since(ctx context.Context, from time.Time, done map[string]dec
 	return a.walk(ctx, done, func(f file) bool { return f.hour.Add(time.Hour).After(from) }, emit)
 }
 
+// After gives emit the archived events of a partition that follow a position, and returns how far the files reach.
+func (a *Archive) After(ctx context.Context, after decode.Position, emit func(decode.Event) error) (decode.Position, error) {
+	done := map[string]decode.Position{after.Partition: after}
+	err := a.walk(ctx, done, func(f file) bool { return f.partition == after.Partition }, emit)
+	return done[after.Partition], err
+}
+
 // Follow gives emit every event of a partition after a position, once and in order, until ctx ends or there is an
 // error. It reads the archive and then the stream, and goes back to the archive whenever the stream was trimmed ahead
 // of it. Events that neither has any more are skipped. It calls idle, if there is one, whenever it has caught up.
@@ -48,10 +55,9 @@ func (a *Archive) Follow(ctx context.Context, source stream.Source, after decode
 		return emit(e)
 	}
 	// catchUp reports whether the archive had anything new.
-	catchUp := func() (bool, error) {
+	catchUp := func() (moved bool, err error) {
 		before := after
-		err := a.walk(ctx, map[string]decode.Position{after.Partition: after},
-			func(f file) bool { return f.partition == after.Partition }, advance)
+		after, err = a.After(ctx, after, emit)
 		return after != before, err
 	}
 	// tail follows the stream until the archive had to step in.
@@ -121,6 +127,7 @@ func (a *Archive) walk(ctx context.Context, done map[string]decode.Position, wan
 		} else if err != nil {
 			return err
 		}
+		done[f.partition] = decode.EndOf(f.partition, f.last)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"tarn/internal/storage"
+	"tarn/internal/stream"
 )
 
 const (
@@ -57,6 +59,28 @@ func (a *Archive) join(f file, parts []file) error {
 	return a.finishDraft(name, w, f, err)
 }
 
+// hollow publishes as f a file without events, which follows the position prior.
+func (a *Archive) hollow(f file, prior stream.Position) error {
+	name, w, err := a.createDraft(f)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(priorFrame(prior))
+	return a.finishDraft(name, w, f, err)
+}
+
+// Tidy does for a partition that its stream no longer has what Run does between files.
+func (c *Copier) Tidy(ctx context.Context) error {
+	lock, err := c.archive.locks.Take(ctx, c.archive.lockName(c.partition))
+	if errors.Is(err, storage.ErrLocked) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer lock.Release()
+	return c.tidy(time.Now())
+}
+
 // tidy removes what has expired or was left over, and joins the small files of past hours. No draft may be open.
 func (c *Copier) tidy(now time.Time) error {
 	a := c.archive
@@ -69,12 +93,20 @@ func (c *Copier) tidy(now time.Time) error {
 			return err
 		}
 	}
-	for len(files) > 0 {
+	for kept := false; len(files) > 0; {
 		run := files[:smallRun(files)]
 		files = files[len(run):]
 		whole := run[0]
 		whole.last = run[len(run)-1].last
-		switch age := now.Sub(whole.hour.Add(time.Hour)); {
+		age := now.Sub(whole.hour.Add(time.Hour))
+		switch kept = kept || age <= c.options.Retention; {
+		case age > c.options.Retention && kept:
+			// A spill has put these behind later events. Their names stay as long as those, or there would be a gap.
+			for _, f := range run {
+				if f.size > int64(len(priorFrame(""))) {
+					err = errors.Join(err, a.hollow(f, ""))
+				}
+			}
 		case age > c.options.Retention && len(files) > 0:
 			err = a.remove(run)
 		case age > c.options.Retention:

@@ -10,6 +10,7 @@ import (
 type Reader struct {
 	records stream.Reader
 	after   Position
+	reached stream.Position
 	decoder Decoder
 }
 
@@ -39,12 +40,16 @@ func (r *Reader) Poll(ctx context.Context, emit func(Event) error) error {
 		if err := r.decoder.Record(r.after.Partition, record, unseen); err != nil {
 			return err
 		}
+		r.reached = record.Position
 	}
 	if len(records) == 1 && records[0].Position == r.after.Record { // giving nothing would look like the tail
 		return r.Poll(ctx, emit)
 	}
 	return nil
 }
+
+// Reached is the last record whose events have all been given. It may have had none.
+func (r *Reader) Reached() stream.Position { return r.reached }
 
 // Close releases the stream's reader.
 func (r *Reader) Close() error { return r.records.Close() }
