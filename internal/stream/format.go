@@ -47,9 +47,7 @@ const (
 	indexBits   = 28
 	// blockBytes is the most that a block of several records holds before compression. S2 is fastest up to this size.
 	blockBytes = 64 << 10
-	// maxRecordBytes bounds what a reader allocates for one block.
-	maxRecordBytes = 32 << 20
-	nameFormat     = "%016x-%016x-%08x.log"
+	nameFormat = "%016x-%016x-%08x.log"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -145,22 +143,17 @@ func (s segment) parseHeader(b []byte) (frame, bool) {
 
 // unpack appends the records of a frame's block to records. They point into plain, which it reuses.
 func (f frame) unpack(packed []byte, plain *[]byte, records []Record) ([]Record, bool) {
-	size, err := s2.DecodedLen(packed)
-	if err != nil || size > maxRecordBytes+binary.MaxVarintLen64 {
-		return nil, false
+	block, ok := inflate(*plain, packed)
+	if ok {
+		*plain = block
 	}
-	*plain = slices.Grow((*plain)[:0], size)
-	block, err := s2.Decode((*plain)[:size], packed)
-	if err != nil {
-		return nil, false
+	for at := f.first; ok && at < f.end(); at++ {
+		var data []byte
+		data, block, ok = cutRecord(block)
+		records = append(records, Record{Position: at.position(), Data: data})
 	}
-	for at := f.first; at < f.end(); at++ {
-		length, n := binary.Uvarint(block)
-		if n <= 0 || length > uint64(len(block)-n) {
-			return nil, false
-		}
-		records = append(records, Record{Position: at.position(), Data: block[n:][:length:length]})
-		block = block[n:][length:]
+	if !ok {
+		return nil, false
 	}
 	return records, true
 }

@@ -81,6 +81,32 @@ func TestAKafkaReaderFollowsTheLeaderAndReportsWhatExpired(t *testing.T) {
 	require.Equal(t, "c", string(records[0].Data))
 }
 
+func TestAPieceThatDoesNotShowYetIsWaitedFor(t *testing.T) {
+	t.Parallel()
+	topic := kafkatest.Fake(t, 1)
+	s, large := newSet(t, topic.URL()), noise(1<<20)
+	require.NoError(t, failover(t, s, storage.NewMemory(), unhurried).Append([]byte(large)))
+	var hidden atomic.Bool
+	topic.Cluster.ControlKey(kmsg.Fetch.Int16(), func(r kmsg.Request) (kmsg.Response, error, bool) {
+		request := r.(*kmsg.FetchRequest)
+		if request.Topics[0].Partitions[0].FetchOffset != 0 || !hidden.Load() {
+			return nil, nil, false
+		}
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.Topics = []kmsg.FetchResponseTopic{{Partitions: []kmsg.FetchResponseTopicPartition{kmsg.NewFetchResponseTopicPartition()}}}
+		return response, nil, true
+	})
+	hidden.Store(true)
+	index, err := s.Read(t.Context(), firstPartition(t, s), kafkaOffset(2).position(0))
+	require.NoError(t, err)
+	_, err = index.Poll(t.Context())
+	require.ErrorContains(t, err, "cannot be read yet")
+	hidden.Store(false)
+	records, err := index.Poll(t.Context())
+	require.NoError(t, err)
+	require.True(t, large == string(records[0].Data))
+}
+
 func plainMessages(t *testing.T, r *Remote) (all []string) {
 	reader, err := r.ReadPlain(t.Context(), firstPartition(t, r), "", func(data []byte, _ time.Time) []byte { return data })
 	require.NoError(t, err)

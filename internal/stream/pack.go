@@ -23,8 +23,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/klauspost/compress/s2"
 )
 
 const (
@@ -81,16 +79,13 @@ func parsePack(message []byte) pack {
 
 // unpackBody gives the records of a whole pack's body, or nil if it is not valid.
 func unpackBody(body []byte) (records [][]byte) {
-	if size, err := s2.DecodedLen(body); err != nil || size > maxRecordBytes+binary.MaxVarintLen64 {
-		return nil
-	}
-	block, _ := s2.Decode(nil, body)
+	block, _ := inflate(nil, body)
 	for len(block) > 0 {
-		length, n := binary.Uvarint(block)
-		if n <= 0 || length > uint64(len(block)-n) || len(records) == lastIndex {
+		record, rest, ok := cutRecord(block)
+		if !ok || len(records) == lastIndex {
 			return nil
 		}
-		records, block = append(records, block[n:][:length:length]), block[n:][length:]
+		records, block = append(records, record), rest
 	}
 	return records
 }

@@ -1,8 +1,6 @@
 package stream
 
 import (
-	"encoding/binary"
-	"fmt"
 	"sync"
 	"time"
 
@@ -56,8 +54,8 @@ func newPacker(send func([]byte) (bool, error)) *packer {
 }
 
 func (p *packer) append(record []byte) error {
-	if len(record) > maxRecordBytes {
-		return fmt.Errorf("a record of %d bytes is over the stream's limit of %d", len(record), maxRecordBytes)
+	if err := checkSize(record); err != nil {
+		return err
 	}
 	b, began := p.join(record)
 	if b == nil {
@@ -84,7 +82,7 @@ func (p *packer) join(record []byte) (b *bundle, began bool) {
 		p.open = b
 		p.sending.Add(1)
 	}
-	*b.block = append(binary.AppendUvarint(*b.block, uint64(len(record))), record...)
+	*b.block = appendRecord(*b.block, record)
 	b.count++
 	return b, began
 }

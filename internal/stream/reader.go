@@ -27,12 +27,10 @@ func (r *diskReader) Poll(ctx context.Context) ([]Record, error) {
 	if records, err := r.available(); err != nil || len(records) > 0 {
 		return records, err
 	}
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-time.After(pollInterval):
-		return r.available()
+	if err := sleep(ctx, pollInterval); err != nil {
+		return nil, err
 	}
+	return r.available()
 }
 
 // available returns the next block's records, or none at the tail.

@@ -138,7 +138,7 @@ func (r *packReader) unpack(ctx context.Context, m message) (records [][]byte, e
 	case p.kind == packIndex:
 		var body []byte
 		for _, at := range parseIndex(p.body) {
-			piece, err := r.remote.piece(ctx, at)
+			piece, err := r.remote.piece(ctx, at, m.time)
 			if err != nil {
 				return nil, err
 			}
@@ -154,13 +154,18 @@ func (r *packReader) unpack(ctx context.Context, m message) (records [][]byte, e
 
 var errPieceGone = errors.New("a piece of a pack has expired")
 
-func (r *Remote) piece(ctx context.Context, at place) ([]byte, error) {
+// piece reads a part of a pack that was written at some time.
+func (r *Remote) piece(ctx context.Context, at place, written time.Time) ([]byte, error) {
 	p := &pages{remote: r, cursor: r.broker.read(at.shard, at.offset, true)}
-	err := p.fill(ctx)
-	if _, lost := errors.AsType[*Loss](err); lost || err == nil && (len(p.pending) == 0 || p.pending[0].offset != at.offset) {
+	switch err := p.fill(ctx); {
+	case errors.As(err, new(*Loss)):
 		return nil, errPieceGone
-	} else if err != nil {
+	case err != nil:
 		return nil, err
+	case len(p.pending) == 0 && time.Since(written) < time.Hour: // a new leader shows its last messages only after a while
+		return nil, r.failure(errors.New("a piece of a pack cannot be read yet"))
+	case len(p.pending) == 0 || p.pending[0].offset != at.offset:
+		return nil, errPieceGone
 	}
 	return parsePack(p.pending[0].data).body, nil
 }

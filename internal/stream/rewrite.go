@@ -2,7 +2,6 @@ package stream
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"io/fs"
 	"path"
@@ -57,10 +56,8 @@ func (d *Disk) closeSegment(ctx context.Context) error {
 		} else if !errors.Is(err, storage.ErrLocked) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(rollInterval / 4):
+		if err := sleep(ctx, rollInterval/4); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -109,7 +106,7 @@ func (d *Disk) rewriteSegment(ctx context.Context, seg segment, prior sequence, 
 		}
 		for _, record := range records {
 			data, edited := edit(record)
-			block, changed = append(binary.AppendUvarint(block, uint64(len(data))), data...), changed || edited
+			block, changed = appendRecord(block, data), changed || edited
 		}
 		out = appendFrame(out, f, s.salt, block)
 	}

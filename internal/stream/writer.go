@@ -67,8 +67,8 @@ func (d *Disk) Writer() (Appender, error) {
 }
 
 func (w *diskWriter) Append(record []byte) error {
-	if len(record) > maxRecordBytes {
-		return fmt.Errorf("a record of %d bytes is over the stream's limit of %d", len(record), maxRecordBytes)
+	if err := checkSize(record); err != nil {
+		return err
 	}
 	g, err := w.join(record)
 	if err != nil {
@@ -93,7 +93,7 @@ func (w *diskWriter) join(record []byte) (*group, error) {
 		g.blocks = append(g.blocks, block{data: w.buffer()})
 	}
 	b := &g.blocks[len(g.blocks)-1]
-	b.data = append(binary.AppendUvarint(b.data, uint64(len(record))), record...)
+	b.data = appendRecord(b.data, record)
 	b.count++
 	return g, nil
 }
