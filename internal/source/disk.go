@@ -7,14 +7,15 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// lakeDatabase marks a folder as a lake, which `tarn load TABLE .` must not read.
-const lakeDatabase = "tarn.db"
+// lakeMarks show that a folder is a lake, which `tarn load TABLE .` must not read.
+var lakeMarks = []string{"tarn.db", "database-in-postgresql"}
 
 // disk is the tree of local files.
 type disk struct{}
@@ -103,6 +104,8 @@ func unlessGone(err error) error {
 }
 
 func isLake(folder string) bool {
-	_, err := os.Stat(filepath.Join(folder, lakeDatabase))
-	return err == nil
+	return slices.ContainsFunc(lakeMarks, func(mark string) bool {
+		_, err := os.Stat(filepath.Join(folder, mark))
+		return err == nil
+	})
 }

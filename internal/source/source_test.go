@@ -39,6 +39,7 @@ func TestFind(t *testing.T) {
 	makeFiles(t, map[string][]byte{
 		"d/a.json": nil, "d/sub/b.csv.gz": nil, "d/part-0": nil, "d/[1].json": nil,
 		"d/_SUCCESS": nil, "d/.a.json.crc": nil, "d/README.md": nil, "d/lake/tarn.db": nil, "d/lake/x.parquet": nil,
+		"d/node/database-in-postgresql/.keep": nil, "d/node/cache/x.parquet": nil,
 	})
 	require.NoError(t, os.Symlink("..", "d/sub/loop"))
 	names, _ := find(t, "d", "d/a.json")
