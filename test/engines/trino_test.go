@@ -32,7 +32,7 @@ func TestRealTrino(t *testing.T) {
 	database := testenv.Postgres(t)
 	trino := testenv.Trino(t, database)
 	w := &world{site: &site{tarntest.New(t)}, athena: startAthena(t, trino)}
-	w.settings = fmt.Sprintf("storage: %s\ndatabase: %s\nengines:\n  trino: %s\n  athena: %s\n", bucket, database, trino, athenaURL)
+	w.settings = fmt.Sprintf("storage: %s\ndatabase: %s\nengines:\n  trino: %s\n  athena: %s\n", bucket, database, strings.Replace(trino, "//", "//ann%40example.com@", 1), athenaURL)
 	w.configure("%s", w.settings)
 	w.Run("load", "events", w.Write(".jsonl", events()))
 	w.Run("table", "delete", "events", "--where", "n % 17 = 0")
@@ -180,6 +180,7 @@ func (w *world) keys() {
 		}
 	}
 	assert.Equal(w, before, w.rows("trino", "SELECT count(*) FROM tarn.tarn.events"), "the owner may name any table")
+	assert.Equal(w, `[["ann@example.com"]]`, w.rows("trino", "SELECT current_user"))
 
 	// The confinement holds without the guess that gives the clear errors, also in a session that has a catalog.
 	athena, err := remote.Settings{Athena: athenaURL}.Open(remote.Athena)

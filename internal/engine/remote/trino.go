@@ -178,7 +178,7 @@ func (t *trino) send(ctx context.Context, method, address string, q Query) (*htt
 	}
 	if t.token != "" {
 		request.Header.Set("Authorization", "Bearer "+t.token)
-	} else if request.Header.Set("X-Trino-User", url.QueryEscape(t.user)); t.password != "" {
+	} else if request.Header.Set("X-Trino-User", t.user); t.password != "" {
 		request.SetBasicAuth(t.user, t.password)
 	}
 	return t.client.Do(request)
