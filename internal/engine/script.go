@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"database/sql"
 	"strings"
 )
 
@@ -35,15 +34,6 @@ func (e *Engine) Vocabulary(ctx context.Context) (words []string, err error) {
 		WHERE function_type IN ('scalar', 'aggregate', 'macro', 'window') AND regexp_full_match(function_name, '[a-z][a-z0-9_]*')
 			AND NOT starts_with(function_name, 'icu_')
 		ORDER BY 1`
-	err = e.Query(ctx, Statement{SQL: query}, func(rows *sql.Rows) error {
-		for rows.Next() {
-			var word string
-			if err := rows.Scan(&word); err != nil {
-				return err
-			}
-			words = append(words, word)
-		}
-		return nil
-	})
+	err = e.Query(ctx, Statement{SQL: query}, Into(&words))
 	return words, err
 }

@@ -74,3 +74,24 @@ func (s *Session) InZone(ctx context.Context, zone *time.Location, use func() er
 	}
 	return s.Exec(ctx, "SET TimeZone = "+Literal(s.zone.String()))
 }
+
+// EachValue reads a result of one column.
+func EachValue[T any](use func(T) error) func(*sql.Rows) error {
+	return func(rows *sql.Rows) (err error) {
+		for err == nil && rows.Next() {
+			var value T
+			if err = rows.Scan(&value); err == nil {
+				err = use(value)
+			}
+		}
+		return err
+	}
+}
+
+// Into reads a result of one column into a list.
+func Into[T any](list *[]T) func(*sql.Rows) error {
+	return EachValue(func(value T) error {
+		*list = append(*list, value)
+		return nil
+	})
+}

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"database/sql"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -88,13 +87,13 @@ func Bury(ctx context.Context, l *lake.Lake, s *engine.Session, t *lake.Table, f
 		return err
 	}
 	var count int
-	err = eachDigest(ctx, s, query, func(digest uint64) error {
+	err = s.Query(ctx, query, engine.EachValue(func(digest uint64) error {
 		count++
 		if run = binary.LittleEndian.AppendUint64(run, digest); len(run) < buriedBytes {
 			return nil
 		}
 		return attach()
-	})
+	}))
 	if err != nil || count == 0 {
 		return nil, err
 	}
@@ -104,27 +103,13 @@ func Bury(ctx context.Context, l *lake.Lake, s *engine.Session, t *lake.Table, f
 	return map[string][]string{BuriedKey: names}, err
 }
 
-func eachDigest(ctx context.Context, s *engine.Session, query string, use func(uint64) error) error {
-	return s.Query(ctx, query, func(rows *sql.Rows) (err error) {
-		for err == nil && rows.Next() {
-			var digest uint64
-			if err = rows.Scan(&digest); err == nil {
-				err = use(digest)
-			}
-		}
-		return err
-	})
-}
-
 // buriedAmong gives those of a query's digests that a table remembers, as an SQL list of values, or else nothing.
 func buriedAmong(ctx context.Context, eng *engine.Engine, t *lake.Table, query string) (string, error) {
 	fresh := map[uint64]bool{}
-	err := eng.WithSession(ctx, "", func(s *engine.Session) error {
-		return eachDigest(ctx, s, query, func(digest uint64) error {
-			fresh[digest] = true
-			return nil
-		})
-	})
+	err := eng.Query(ctx, engine.Statement{SQL: query}, engine.EachValue(func(digest uint64) error {
+		fresh[digest] = true
+		return nil
+	}))
 	var buried []string
 	for _, name := range t.Attachments(BuriedKey) {
 		var run []byte

@@ -48,6 +48,8 @@ type delivery struct {
 	records []*record
 	// patience is how long to wait for the table's turn.
 	patience time.Duration
+	// trusted records come from a source, and so have none of a write key's limits.
+	trusted bool
 	// resolver may be nil.
 	resolver *identity.Resolver
 

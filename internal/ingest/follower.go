@@ -177,7 +177,7 @@ func (f *follower) commit(ctx context.Context, b *batch) {
 
 func (f *follower) deliverNow(ctx context.Context, table string, records []*record) error {
 	route := liveRoute{lake: f.lake, table: table, fence: f.Fence, foreign: f.Foreign}
-	d := &delivery{lake: f.lake, engine: f.engine, route: route, table: table, records: records, patience: f.Patience, resolver: f.resolver}
+	d := &delivery{lake: f.lake, engine: f.engine, route: route, table: table, records: records, patience: f.Patience, trusted: f.Foreign, resolver: f.resolver}
 	counts, err := d.run(ctx)
 	f.locked(func() {
 		counts.add(f.tables[table])

@@ -32,7 +32,8 @@ type Live struct {
 	Fence func(ctx context.Context, partitions []string) error
 	// Patience is how long one table may keep the others waiting for its turn.
 	Patience time.Duration
-	// Foreign says that the records' times are another program's, and so say nothing about when a table was dropped.
+	// Foreign says that the records are another program's. No key limits them, and their times say nothing about when
+	// a table was dropped.
 	Foreign bool
 
 	lake   *lake.Lake

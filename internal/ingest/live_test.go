@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -138,6 +139,19 @@ func TestLiveLimitsWhatAKeyAdds(t *testing.T) {
 	kept := strings.Join(p.values("logs", "_extra"), "")
 	require.Equal(t, 2*each-schema.MaxDailyColumns, strings.Count(kept, `"k`))
 	require.Equal(t, 2*each-schema.MaxDailyPartitions, strings.Count(kept, `"ts"`))
+}
+
+func TestATopicHasNoneOfAKeysLimits(t *testing.T) {
+	p := newPipeline(t)
+	const rows = schema.MaxDailyPartitions + 1
+	for i := range rows {
+		p.send(collect.Rows, "logs", "", fmt.Sprintf(`{"ts":%d,"k%d":1}`, time.Now().AddDate(0, 0, -30-i).Unix(), min(i, schema.MaxDailyColumns)))
+	}
+	live := ingest.NewLive(p.lake, p.engine, p.stream)
+	live.Foreign = true
+	require.NoError(t, live.CatchUp(t.Context()))
+	require.Len(t, p.table("logs").Def.Columns, schema.MaxDailyColumns+1+len([]string{"ts", "_source"}))
+	require.Equal(t, slices.Repeat([]string{"true"}, rows), p.values("logs", "ts < now() - INTERVAL 29 DAYS"))
 }
 
 func TestLiveGoesOnBesideABrokenTable(t *testing.T) {

@@ -2,7 +2,6 @@ package ingest
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"time"
@@ -153,16 +152,10 @@ func (r replayRoute) due(ctx context.Context, t *lake.Table, records []*record) 
 		query += " UNION ALL " + buried
 	}
 	present := map[string]bool{}
-	err = r.engine.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-		for rows.Next() {
-			var source string
-			if err := rows.Scan(&source); err != nil {
-				return err
-			}
-			present[source] = true
-		}
+	err = r.engine.Query(ctx, engine.Statement{SQL: query}, engine.EachValue(func(source string) error {
+		present[source] = true
 		return nil
-	})
+	}))
 	return slices.DeleteFunc(slices.Clone(records), func(it *record) bool { return present[it.Source] }), err
 }
 

@@ -83,13 +83,7 @@ func selectFromRejects(ctx context.Context, l *lake.Lake, eng *engine.Engine, ta
 		return nil, err
 	}
 	query = fmt.Sprintf(query, rejects.Relation(rejects.Files, lake.RelationOptions{}))
-	err = eng.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) (err error) {
-		for err == nil && rows.Next() {
-			texts = append(texts, "")
-			err = rows.Scan(&texts[len(texts)-1])
-		}
-		return err
-	})
+	err = eng.Query(ctx, engine.Statement{SQL: query}, engine.Into(&texts))
 	return texts, err
 }
 

@@ -37,7 +37,10 @@ func (d *delivery) stage(ctx context.Context, t *lake.Table) (_ *staged, err err
 	if err != nil {
 		return nil, err
 	}
-	s := &staged{on: t, records: records, origins: map[*record]*wrangle.Origin{}, used: readUsage(t, records[0].Received)}
+	s := &staged{on: t, records: records, origins: map[*record]*wrangle.Origin{}}
+	if !d.trusted {
+		s.used = readUsage(t, records[0].Received)
+	}
 	s.wrangler, err = wrangle.New(wrangle.Options{Screen: screen, Reading: wrangle.Reading{Zone: def.Timezone}, Def: def, Workers: 4, ScratchDir: d.lake.ScratchDir()})
 	if err != nil {
 		return nil, err

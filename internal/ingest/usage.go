@@ -13,7 +13,7 @@ import (
 // usageProperty holds the table's usage. It is committed with the rows, so a restart grants nothing anew.
 const usageProperty = "tarn.usage"
 
-// usage is what each app's write keys have added to a table on one day.
+// usage is what each app's write keys have added to a table on one day. Nil is for rows that no key has sent.
 type usage struct {
 	Day  int32                         `json:"day"`
 	Apps map[string]*wrangle.Allowance `json:"apps"`
@@ -30,13 +30,18 @@ func readUsage(t *lake.Table, now time.Time) *usage {
 }
 
 func (u *usage) of(app string) *wrangle.Allowance {
-	if u.Apps[app] == nil {
+	if u == nil {
+		return nil
+	} else if u.Apps[app] == nil {
 		u.Apps[app] = &wrangle.Allowance{}
 	}
 	return u.Apps[app]
 }
 
 func (u *usage) record(change *lake.Change) error {
+	if u == nil {
+		return nil
+	}
 	maps.DeleteFunc(u.Apps, func(_ string, a *wrangle.Allowance) bool { return a.Columns == 0 && len(a.Partitions) == 0 })
 	text, err := json.Marshal(u)
 	if !u.past {

@@ -2,7 +2,6 @@ package probe
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"time"
@@ -40,17 +39,7 @@ func InLake(l *lake.Lake, e *engine.Engine) Lookup {
 			return nil, err
 		}
 		query := fmt.Sprintf("SELECT id FROM (%s)", t.Relation(filesSince(t, since), lake.RelationOptions{}))
-		err = e.Query(ctx, engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-			for rows.Next() {
-				var id string
-				if err := rows.Scan(&id); err != nil {
-					return err
-				}
-				ids = append(ids, id)
-			}
-			return nil
-		})
-		if err == nil {
+		if err = e.Query(ctx, engine.Statement{SQL: query}, engine.Into(&ids)); err == nil {
 			seen = t.SnapshotID
 		}
 		return ids, err

@@ -89,7 +89,7 @@ func MessageIDColumn(def *schema.Table) string {
 	return "id"
 }
 
-// Add parses a record, and charges the allowance for it.
+// Add parses a record, and charges the allowance for it. Nil has no limits.
 func (f *Feed) Add(r *Record, allowance *Allowance) (*Origin, error) {
 	f.enter(r, allowance)
 	chunk := Chunk{origin: f.worker.wrangler.NewOrigin(r.Source, nil), parse: (*Worker).parseLines, text: slices.Grow(r.Lines, padding), lines: r.Numbers}
@@ -112,7 +112,7 @@ func (f *Feed) enter(r *Record, allowance *Allowance) {
 
 // affords reports whether the sender may bring a field that could become a column.
 func (f *Feed) affords(spelling, name string) bool {
-	if f.known[spelling] || name == f.worker.time {
+	if f.allowance == nil || f.known[spelling] || name == f.worker.time {
 		return true
 	}
 	if f.allowance.Columns >= schema.MaxDailyColumns {
@@ -150,7 +150,7 @@ func (f *Feed) time() int64 {
 }
 
 func (f *Feed) affordsDay(day int32) bool {
-	if age := schema.Daily.Of(f.received) - day; age >= -1 && age <= schema.RecentDays {
+	if age := schema.Daily.Of(f.received) - day; f.allowance == nil || age >= -1 && age <= schema.RecentDays {
 		return true
 	}
 	at, known := slices.BinarySearch(f.allowance.Partitions, day)
