@@ -51,7 +51,9 @@ func (a *App) newForwarder(ctx context.Context, name string, hook Webhook) (*for
 		now, err = a.TailPosition(ctx, FromNow)
 		f.done = now.String()
 	}
-	if err == nil {
+	if err == nil && a.SharesStreams() { // whoever delivers resumes from the database first
+		f.saved, err = f.done, a.lake.DB().AddWebhookPosition(ctx, name, f.done)
+	} else if err == nil {
 		err = f.save()
 	}
 	if err != nil {

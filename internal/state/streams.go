@@ -49,13 +49,13 @@ func (db *DB) ForgetPacks(ctx context.Context, since time.Time) error {
 	return err
 }
 
-// SetReached records that a remote stream has answered.
+// SetReached records that a remote stream or engine has answered.
 func (db *DB) SetReached(ctx context.Context, fingerprint string) error {
 	_, err := db.ExecContext(ctx, `INSERT INTO tarn_streams VALUES (?) ON CONFLICT DO NOTHING`, fingerprint)
 	return err
 }
 
-// Reached lists the fingerprints of the remote streams that have ever answered.
+// Reached lists the fingerprints of those that have ever answered.
 func (db *DB) Reached(ctx context.Context) ([]string, error) {
 	return scanAll(ctx, db, scanText, `SELECT fingerprint FROM tarn_streams`)
 }
@@ -74,6 +74,12 @@ func (db *DB) WebhookPosition(ctx context.Context, name string) (position string
 // SetWebhookPosition stores that.
 func (db *DB) SetWebhookPosition(ctx context.Context, name, position string) error {
 	_, err := db.ExecContext(ctx, `INSERT INTO tarn_webhooks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET position = excluded.position`, name, position)
+	return err
+}
+
+// AddWebhookPosition stores a webhook's first position, unless another ingester has done so.
+func (db *DB) AddWebhookPosition(ctx context.Context, name, position string) error {
+	_, err := db.ExecContext(ctx, `INSERT INTO tarn_webhooks VALUES (?, ?) ON CONFLICT DO NOTHING`, name, position)
 	return err
 }
 

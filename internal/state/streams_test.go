@@ -36,3 +36,13 @@ func TestAShareIsFreeOnceItsHolderIsSilent(t *testing.T) {
 		require.Equal(t, []string{"p"}, held)
 	})
 }
+
+func TestAWebhooksFirstPositionStands(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, db *DB) {
+		require.NoError(t, db.AddWebhookPosition(t.Context(), "crm", "first"))
+		require.NoError(t, db.AddWebhookPosition(t.Context(), "crm", "later"))
+		position, _, err := db.WebhookPosition(t.Context(), "crm")
+		require.NoError(t, err)
+		require.Equal(t, "first", position)
+	})
+}
