@@ -36,9 +36,7 @@ func CleanFolder(ctx context.Context, l *lake.Lake, served bool) error {
 	folder := state.Folder{Place: host + ":" + l.Path(""), Served: served}
 	mark, _ := storage.ReadFile(l.Local(), cleanedMark) // without one, it is cleaned again
 	number := strconv.FormatInt(last, 10)
-	if string(mark) == number && !served {
-		return nil
-	} else if string(mark) == number {
+	if string(mark) == number {
 		return l.DB().SetFolder(ctx, folder, last)
 	}
 	if last > 0 {

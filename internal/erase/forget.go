@@ -16,6 +16,7 @@ import (
 	"tarn/internal/privacy"
 	"tarn/internal/schema"
 	"tarn/internal/state"
+	"tarn/internal/stream"
 )
 
 const (
@@ -295,6 +296,15 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 	for _, folder := range folders {
 		f.leave(folder)
 	}
+	if f.Lake.Services().Engines.Athena != "" {
+		f.leave("the results that Athena keeps, in the output folder of engines.athena or of its workgroup")
+	}
+	sources, sourcesErr := f.Lake.DB().Sources(ctx)
+	for _, s := range sources {
+		if stream.IsAddress(s.Path) {
+			f.leave("the topic or stream of the source " + s.Name + " keeps their messages until its retention has passed; a poll leaves those out")
+		}
+	}
 	r.Users, r.LinkedIDs = len(f.request.Users), len(f.request.Linked)
 	r.SourceFiles = append(r.SourceFiles, slices.Sorted(maps.Keys(f.sources))...)
 	if len(r.SourceFiles) > 0 {
@@ -302,5 +312,5 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 	}
 	r.Unreached = append(append(r.Unreached, slices.Sorted(maps.Keys(f.left))...),
 		"copies outside the lake: exports, backups, saved results, and what tails and webhooks have delivered")
-	return r, errors.Join(err, othersErr, foldersErr)
+	return r, errors.Join(err, othersErr, foldersErr, sourcesErr)
 }

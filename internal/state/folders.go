@@ -9,6 +9,9 @@ import (
 // With PostgreSQL each machine may have a folder of its own, with results, cached files and id hashes. An erasure gets
 // a number, and every folder reports the last one that it was cleaned for.
 
+// retiredAfter is how long a folder may go unused before it is taken to be gone, as a container's is.
+const retiredAfter = 30 * 24 * time.Hour
+
 // Folder is one of those.
 type Folder struct {
 	// Place is its machine and path.
@@ -19,6 +22,9 @@ type Folder struct {
 
 // AddErasure has every folder drop what it has kept from before some time ago.
 func (db *DB) AddErasure(ctx context.Context, ago time.Duration) (number int64, err error) {
+	if _, err := db.ExecContext(ctx, `DELETE FROM tarn_folders WHERE used_at < `+clock+` - ?`, retiredAfter.Milliseconds()); err != nil {
+		return 0, err
+	}
 	return db.nextEpoch(ctx, "erasure", ago)
 }
 
@@ -29,10 +35,10 @@ func (db *DB) LastErasure(ctx context.Context) (number int64, ago time.Duration,
 	return number, time.Duration(millis) * time.Millisecond, err
 }
 
-// SetFolder records the last erasure that a folder was cleaned for.
+// SetFolder records that a folder is in use, and the last erasure that it was cleaned for.
 func (db *DB) SetFolder(ctx context.Context, f Folder, erasure int64) error {
-	_, err := db.ExecContext(ctx, `INSERT INTO tarn_folders VALUES (?, ?, CASE WHEN ? THEN `+clock+` ELSE 0 END) ON CONFLICT (place) DO UPDATE
-		SET erasure = greatest(tarn_folders.erasure, excluded.erasure), served_at = greatest(tarn_folders.served_at, excluded.served_at)`,
+	_, err := db.ExecContext(ctx, `INSERT INTO tarn_folders VALUES (?, ?, CASE WHEN ? THEN `+clock+` ELSE 0 END, `+clock+`) ON CONFLICT (place) DO UPDATE
+		SET erasure = greatest(tarn_folders.erasure, excluded.erasure), served_at = greatest(tarn_folders.served_at, excluded.served_at), used_at = excluded.used_at`,
 		f.Place, erasure, f.Served)
 	return err
 }

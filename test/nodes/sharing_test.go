@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -119,7 +120,8 @@ func TestForgetReachesEveryNodesFolder(t *testing.T) {
 	const person = "Zebulon-Quirke"
 	bucket, _ := testenv.Bucket(t)
 	topic := kafkatest.Fake(t, 1)
-	s := newSite(t, "storage: %s\ndatabase: %q\nstreams: [%q]", bucket, testenv.Postgres(t), topic.URL())
+	database := testenv.Postgres(t)
+	s := newSite(t, "storage: %s\ndatabase: %q\nstreams: [%q]", bucket, database, topic.URL())
 	writeKey, readKey := s.key("write"), s.key("read")
 	up, down := s.another().start("collect,ingest,query"), s.another()
 	for _, id := range []string{person, "other"} {
@@ -143,7 +145,22 @@ func TestForgetReachesEveryNodesFolder(t *testing.T) {
 		require.NotEmpty(t, testenv.Traces(t, dir, person))
 	}
 
+	retired := s.another()
+	retired.tarn("table", "list")
+	db, err := pgx.Connect(t.Context(), database)
+	require.NoError(t, err)
+	defer db.Close(t.Context())
+	aged, err := db.Exec(t.Context(), "UPDATE tarn_folders SET used_at = used_at - $1 WHERE strpos(place, $2) > 0", (31 * 24 * time.Hour).Milliseconds(), retired.dir)
+	require.NoError(t, err)
+	require.EqualValues(t, 1, aged.RowsAffected())
+	s.write("tarn.yaml", "storage: %s\ndatabase: %q\nstreams: [%q]\nengines: {athena: 'athena://primary'}", bucket, database, topic.URL())
+	s.write("sources.yaml", "sources: {shop: {table: orders, path: %q}}", topic.URL())
+	s.tarn("apply", "sources.yaml")
+
 	report := s.tarn("forget", "user-"+person)
+	require.Contains(t, report, "the results that Athena keeps")
+	require.Contains(t, report, "the topic or stream of the source shop")
+	require.NotContains(t, report, retired.dir)
 	require.Contains(t, report, "streams[0] ("+topic.URL()+") keeps their events until its retention")
 	require.Contains(t, report, down.dir)
 	require.NotContains(t, report, up.dir)
