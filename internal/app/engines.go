@@ -1,6 +1,11 @@
 package app
 
-import "context"
+import (
+	"context"
+	"errors"
+
+	"tarn/internal/engine/remote"
+)
 
 // Engines names the engines that are set up, with the embedded one first.
 func (a *App) Engines() []string { return a.lake.Services().Engines.Available() }
@@ -10,5 +15,16 @@ func (n *Node) checkEngines(ctx context.Context) error {
 	if !n.Has(QueryRole) && !n.Has(JobsRole) {
 		return nil
 	}
-	return n.lake.Services().Engines.Check(ctx)
+	for _, name := range n.Engines()[1:] {
+		e, err := n.lake.Services().Engines.Open(name)
+		if err == nil {
+			err = e.Check(ctx)
+			fault, ok := errors.AsType[*remote.Error](err)
+			err = n.admit(ctx, e.Fingerprint, err, ok && fault.Down)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -40,30 +40,31 @@ func (a *App) SharesStreams() bool { return len(a.lake.Services().Streams) > 0 }
 // and all of the archive, which one collector among many cannot afford.
 func (n *Node) SpeaksForLake() bool { return !n.SharesStreams() || n.Has(JobsRole) }
 
-// checkStreams refuses a stream that is set wrongly. One that has answered before and is silent now is taken to be down,
-// which must not keep a node from starting.
+// admit takes the outcome of a check at start-up. A service that has worked with the same settings and is silent now
+// is only down, which must not keep a node from starting.
+func (a *App) admit(ctx context.Context, fingerprint string, failure error, silent bool) error {
+	if failure == nil {
+		return a.lake.DB().SetReached(ctx, fingerprint)
+	}
+	if reached, err := a.lake.DB().Reached(ctx); !silent || !slices.Contains(reached, fingerprint) {
+		return errors.Join(failure, err)
+	}
+	slog.Warn("starting without a service that is down", "error", failure)
+	return nil
+}
+
+// checkStreams refuses a stream that is set wrongly.
 func (a *App) checkStreams(ctx context.Context, writing bool) error {
 	remotes := a.stream().Remotes
-	if len(remotes) == 0 {
-		return nil
-	}
-	reached, err := a.lake.DB().Reached(ctx)
-	if err != nil {
-		return err
-	}
 	errs := make([]error, len(remotes))
 	var checks sync.WaitGroup
 	for i, r := range remotes {
 		checks.Go(func() {
-			if _, errs[i] = r.Partitions(ctx); errs[i] == nil && writing {
-				errs[i] = r.CheckWriting(ctx)
+			_, err := r.Partitions(ctx)
+			if err == nil && writing {
+				err = r.CheckWriting(ctx)
 			}
-			if errs[i] == nil {
-				errs[i] = a.lake.DB().SetReached(ctx, r.Fingerprint())
-			} else if !errors.Is(errs[i], stream.ErrRefused) && slices.Contains(reached, r.Fingerprint()) {
-				slog.Warn("starting without a stream", "error", errs[i])
-				errs[i] = nil
-			}
+			errs[i] = a.admit(ctx, r.Fingerprint(), err, !errors.Is(err, stream.ErrRefused))
 		})
 	}
 	checks.Wait()

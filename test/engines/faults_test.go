@@ -248,3 +248,22 @@ func TestWrongSettingsStopTheStartAndShowNoSecret(t *testing.T) {
 	s.configure("engines: {athena: %q}", athenaURL)
 	assert.Contains(t, s.fails("serve", "--listen", "127.0.0.1:0"), "engines.athena: UnrecognizedClientException")
 }
+
+func TestAnEngineThatHasWorkedIsOnlyDown(t *testing.T) {
+	s, trino, _ := scripted(t)
+	s.configure("engines: {trino: %q}", trino.URL)
+	key := s.Key("read")
+	s.Serve("--roles", "query")
+	trino.fail(func(w http.ResponseWriter, _ *http.Request, _ int) bool {
+		fmt.Fprint(w, `{"id": "q", "error": {"message": "still initializing", "errorName": "SERVER_STARTING_UP"}}`)
+		return true
+	})
+	server := s.Serve("--roles", "query")
+	assert.Contains(t, server.Log(), "engines.trino: still initializing")
+	got, err := server.Call(t.Context(), key, "/api/sql", sqlBody("duckdb", "SELECT 7"))
+	require.NoError(t, err)
+	assert.JSONEq(t, "[[7]]", string(tarntest.Decode[answer](t, got).Rows))
+
+	s.configure("engines: {trino: %q}", trino.URL+"?catalog=other")
+	assert.Contains(t, s.fails("serve", "--listen", "127.0.0.1:0"), "engines.trino: still initializing")
+}

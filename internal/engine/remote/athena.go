@@ -105,7 +105,7 @@ func (a *athena) run(ctx context.Context, q Query, sink Sink) (Stats, error) {
 	if status := done.Status; status.State != types.QueryExecutionStateSucceeded {
 		cause := cmp.Or(status.AthenaError, &types.AthenaError{})
 		message := cmp.Or(aws.ToString(status.StateChangeReason), aws.ToString(cause.ErrorMessage), "the query was cancelled")
-		return Stats{}, &Error{Athena, message, aws.ToInt32(cause.ErrorCategory) == userError, cause.Retryable}
+		return Stats{}, &Error{Engine: Athena, Message: message, OfQuery: aws.ToInt32(cause.ErrorCategory) == userError, passing: cause.Retryable}
 	}
 	var stats Stats
 	if s := done.Statistics; s != nil {

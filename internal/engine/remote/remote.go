@@ -16,7 +16,9 @@ import (
 
 // Engine is a server that reads the lake's tables. It is safe for concurrent use.
 type Engine struct {
-	Name            string
+	Name string
+	// Fingerprint tells settings apart, without their secrets.
+	Fingerprint     string
 	catalog, schema string
 	// run makes one attempt. Its session has no schema, or none that exists, so a plain name is never a table's.
 	run func(context.Context, Query, Sink) (Stats, error)
@@ -49,6 +51,8 @@ type Error struct {
 	Engine, Message string
 	// OfQuery says that the query is at fault. Other messages may name hosts and files.
 	OfQuery bool
+	// Down says that the engine gave no answer of its own, or cannot take queries just now.
+	Down    bool
 	passing bool
 }
 

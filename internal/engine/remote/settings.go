@@ -83,6 +83,7 @@ func (s Settings) Open(name string) (*Engine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("engines.%s %w", name, err)
 	}
+	e.Fingerprint = fmt.Sprintf("%s://%s %s.%s", u.Scheme, u.Host, e.catalog, e.schema)
 	opened.Store([2]string{name, address}, e)
 	return e, nil
 }
@@ -105,25 +106,16 @@ func options(u *url.URL, known map[string]*string) error {
 
 const checkTime = time.Minute
 
-// Check has each engine look for the lake's schema.
-func (s Settings) Check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, checkTime, errors.New("no answer in a minute"))
+// Check has the engine look for the lake's schema. Its error names the setting.
+func (e *Engine) Check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, checkTime, &Error{Engine: e.Name, Message: "no answer in a minute", Down: true})
 	defer cancel()
-	for _, name := range s.Available()[1:] {
-		e, err := s.Open(name)
-		if err != nil {
-			return err
-		}
-		found, err := e.Texts(ctx, Query{SQL: fmt.Sprintf("SELECT schema_name FROM %s.information_schema.schemata WHERE schema_name = lower(%s)",
-			trinosql.Ident(e.catalog), trinosql.Literal(e.schema))})
-		if fault, ok := errors.AsType[*Error](err); ok {
-			err = errors.New(fault.Message)
-		} else if err == nil && len(found) == 0 {
-			err = fmt.Errorf("its catalog %s has no schema %s", e.catalog, e.schema)
-		}
-		if err != nil {
-			return fmt.Errorf("engines.%s: %w", name, err)
-		}
+	found, err := e.Texts(ctx, Query{SQL: fmt.Sprintf("SELECT schema_name FROM %s.information_schema.schemata WHERE schema_name = lower(%s)",
+		trinosql.Ident(e.catalog), trinosql.Literal(e.schema))})
+	if fault, ok := errors.AsType[*Error](err); ok {
+		fault.OfQuery = false // the query is not the user's
+	} else if err == nil && len(found) == 0 {
+		err = &Error{Engine: e.Name, Message: fmt.Sprintf("its catalog %s has no schema %s", e.catalog, e.schema)}
 	}
-	return nil
+	return err
 }

@@ -93,7 +93,8 @@ func (t *trino) run(ctx context.Context, q Query, sink Sink) (Stats, error) {
 	for ; err == nil; page, err = t.fetch(ctx, http.MethodGet, next, Query{Zone: q.Zone}) {
 		next = page.NextURI
 		if f := page.Error; f != nil {
-			return Stats{}, &Error{Trino, cmp.Or(f.Message, f.Name), f.Type == "USER_ERROR" || f.Type == "INSUFFICIENT_RESOURCES", slices.Contains(passingErrors, f.Name)}
+			passing := slices.Contains(passingErrors, f.Name)
+			return Stats{}, &Error{Trino, cmp.Or(f.Message, f.Name), f.Type == "USER_ERROR" || f.Type == "INSUFFICIENT_RESOURCES", passing, passing}
 		}
 		if columns == nil && page.Columns != nil {
 			for _, c := range page.Columns {
@@ -131,7 +132,7 @@ func (t *trino) fetch(ctx context.Context, method, address string, q Query) (*tr
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			return nil, backoff.Permanent(&Error{Engine: Trino, Message: err.Error()})
 		} else if err != nil {
-			return nil, &Error{Engine: Trino, Message: err.Error()}
+			return nil, &Error{Engine: Trino, Message: err.Error(), Down: true}
 		}
 		defer response.Body.Close()
 		fault := &Error{Engine: Trino, Message: "it answered " + response.Status}
@@ -139,6 +140,7 @@ func (t *trino) fetch(ctx context.Context, method, address string, q Query) (*tr
 		case http.StatusOK:
 			return readPage(response.Body)
 		case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+			fault.Down = true
 			return nil, fault
 		case http.StatusUnauthorized, http.StatusForbidden:
 			fault.Message += ": check the user and the password or token"
