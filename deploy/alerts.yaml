@@ -16,6 +16,20 @@ groups:
         annotations:
           summary: The collector answers 503. Its disk is full or failing.
 
+      - alert: TarnStreamAvoided
+        expr: tarn_collect_avoided_streams > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A remote stream is slow or down. `tarn status` names it.
+
+      - alert: TarnSpilling
+        expr: tarn_collect_spill_bytes > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value | humanize1024 }}B of events are only on the disk of {{ $labels.instance }}."
+
       - alert: TarnEventsMissing
         expr: tarn_probe_alert == 1
         labels: {severity: critical}

@@ -33,7 +33,7 @@ services:
   collect-2: {<<: *collector, ports: ["127.0.0.1:8422:8420"], volumes: ["collect-2:/var/lib/tarn"]}
   ingest:
     <<: *node
-    command: serve --roles ingest
+    command: serve --roles ingest --listen 0.0.0.0:8420
     deploy: {replicas: 2}
   query:
     <<: *node

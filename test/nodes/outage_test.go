@@ -58,12 +58,16 @@ func (tr *traffic) end() {
 	tr.clients.Wait()
 }
 
-// endures is flows for a stream that hangs. With TARN_OUTAGE, such as 1m, it first lets that time pass.
-func (tr *traffic) endures(t *testing.T) {
+// endures is flows for an outage. With TARN_OUTAGE, such as 1m, it first lets that time pass.
+func (tr *traffic) endures(t *testing.T, readKey string) {
 	t.Helper()
 	length, _ := time.ParseDuration(os.Getenv("TARN_OUTAGE"))
+	began, before := time.Now(), tr.events.Load()
 	time.Sleep(length)
 	tr.flows(t)
+	n := tr.collectors[0].Load()
+	t.Logf("%d events in %.0f s; a collector holds %.0f MB, %.0f goroutines and a spill of %.0f kB", tr.events.Load()-before, time.Since(began).Seconds(),
+		n.metric(t, readKey, "process_resident_memory_bytes")/1e6, n.metric(t, readKey, "go_goroutines"), n.metric(t, readKey, "tarn_collect_spill_bytes")/1e3)
 }
 
 // flows waits until more events have been acknowledged.
@@ -137,11 +141,11 @@ webhooks: {crm: {url: %q, table: events}}
 	toS3.FailEvery(3)
 	a.signal(syscall.SIGSTOP)
 	first.Hangs.Store(true)
-	tr.endures(t)
+	tr.endures(t, readKey)
 	status, _ := one.call(strictKey, "/v1/track", message("taken"))
 	require.Equal(t, http.StatusOK, status)
 	second.Hangs.Store(true)
-	tr.endures(t)
+	tr.endures(t, readKey)
 	s.eventually(func(c *assert.CollectT) { require.Positive(c, two.metric(c, readKey, "tarn_collect_spill_bytes")) })
 
 	t.Log("a collector dies with its spill, and another comes on its disk")
@@ -159,7 +163,7 @@ webhooks: {crm: {url: %q, table: events}}
 	a.signal(syscall.SIGCONT)
 	tr.flows(t)
 	toDatabase.cut()
-	tr.flows(t)
+	tr.endures(t, readKey)
 	require.Equal(t, 1.0, one.metric(t, readKey, "tarn_collect_ready"))
 	toDatabase.isCut.Store(false)
 
@@ -168,7 +172,7 @@ webhooks: {crm: {url: %q, table: events}}
 	one.signal(syscall.SIGKILL)
 	one = one.start("collect")
 	tr.collectors[0].Store(one)
-	tr.flows(t)
+	tr.endures(t, readKey)
 	toS3.FailEvery(3)
 
 	t.Log("an ingester is killed, one joins and one leaves")
