@@ -38,7 +38,7 @@ func drawSample(ctx context.Context, session *engine.Session, t *lake.Table, dem
 	sampled := map[int32]bool{}
 	for _, partition := range partitionsToSample(t) {
 		files := t.Partitions(partition, partition)
-		rows := liveRows(files)
+		rows := float64(lake.LiveRows(files))
 		s.partitionRows, sampled[monthOf(t, files[0])] = s.partitionRows+rows, true
 		for i := 0; i < len(files); i += 1 + int(rows/readRows) {
 			s.files = append(s.files, files[i])
@@ -55,7 +55,7 @@ func drawSample(ctx context.Context, session *engine.Session, t *lake.Table, dem
 		return c.Name != t.Def.Roles.Time && c.Name != t.Def.Roles.App && c.ID != t.Def.Columns[0].ID &&
 			!slices.ContainsFunc(demands, func(d *demand) bool { return groupsBy(d.Definition, c) })
 	})
-	percent := min(100, 100*sampleRows/liveRows(s.files))
+	percent := min(100, 100*sampleRows/float64(lake.LiveRows(s.files)))
 	return s, session.Exec(ctx, fmt.Sprintf("CREATE TEMP TABLE %s AS FROM (%s) USING SAMPLE %f%% (bernoulli, 1)",
 		sampleTable, t.Relation(s.files, lake.RelationOptions{Columns: columns}), percent))
 }
@@ -83,13 +83,6 @@ func partitionsToSample(t *lake.Table) (partitions []int32) {
 
 func monthOf(t *lake.Table, f *lake.File) int32 {
 	return schema.Monthly.Of(t.Def.Partition.Start(f.Partition).UnixMicro())
-}
-
-func liveRows(files []*lake.File) (rows float64) {
-	for _, f := range files {
-		rows += float64(f.LiveRows())
-	}
-	return rows
 }
 
 // groups estimates a rollup's rows.
@@ -140,7 +133,7 @@ const (
 
 func (s *sample) estimate(ctx context.Context, d rollup.Definition) (*candidate, error) {
 	rows, err := s.groups(ctx, d)
-	rowBytes, sourceRows := countBytes+measureBytes*float64(len(d.Measures)), max(1, liveRows(s.files))
+	rowBytes, sourceRows := countBytes+measureBytes*float64(len(d.Measures)), max(1, float64(lake.LiveRows(s.files)))
 	for _, c := range s.table.Def.Columns {
 		if slices.Contains(d.Dimensions, c.Name) {
 			for _, f := range s.files {

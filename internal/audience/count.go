@@ -51,8 +51,11 @@ func (c *counter) members(ctx context.Context, t *tree, among string) (query str
 	switch {
 	case t.leaf != nil:
 		if c.Explain {
-			c.explain("%s: ids from %d of %d files%s", t.leaf.Criterion, len(t.leaf.files()), len(c.table.Files),
-				map[bool]string{true: ", only of the users found so far"}[among != ""])
+			whose := ""
+			if among != "" {
+				whose = ", only of the users found so far"
+			}
+			c.explain("%s: ids from %d of %d files%s", t.leaf.Criterion, len(t.leaf.files()), len(c.table.Files), whose)
 		}
 		c.explainRemote(t.leaf)
 		return t.leaf.selectUsers(c.scanned(), among), nil

@@ -26,8 +26,8 @@ func (q *question) findDataSpan() (span derive.Span, ok bool) {
 		files = slices.Concat(q.table.Partitions(first, first), q.table.Partitions(last, last))
 	}
 	for _, f := range files {
-		if times, ok := timesOf(f, columnOf(q.table, q.table.Def.Roles.Time)); ok {
-			spans = append(spans, times)
+		if first, last, ok := f.Times(columnOf(q.table, q.table.Def.Roles.Time).ID); ok {
+			spans = append(spans, derive.Span{Start: first, End: last + 1})
 		}
 	}
 	for _, s := range spans {
@@ -52,13 +52,6 @@ func (q *question) checkRows(leaves []*leaf) error {
 	return nil
 }
 
-func countRows(files []*lake.File) (n int64) {
-	for _, f := range files {
-		n += f.LiveRows()
-	}
-	return n
-}
-
 func only(files []*lake.File, wanted map[*lake.File]bool) []*lake.File {
 	return slices.DeleteFunc(slices.Clone(files), func(f *lake.File) bool { return !wanted[f] })
 }
@@ -68,9 +61,9 @@ func (q *question) worthSampling(l *leaf) bool {
 	var all, spared int64
 	for _, e := range l.reads() {
 		files := e.files()
-		all += countRows(files)
+		all += lake.LiveRows(files)
 		if sample, ok := q.sketches.Sample(e.span); ok {
-			spared += countRows(files) - countRows(only(files, sample.Uncovered))
+			spared += lake.LiveRows(files) - lake.LiveRows(only(files, sample.Uncovered))
 		}
 	}
 	return spared >= minSampledRows && 2*spared > all

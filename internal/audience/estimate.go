@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"tarn/internal/derive"
+	"tarn/internal/lake"
 )
 
 // size tries the ways from the cheapest to the dearest, until the bounds meet the goal or the time budget ends.
@@ -123,7 +124,7 @@ func (t *tree) users() users {
 	whole := !slices.ContainsFunc(t.leaves(), func(l *leaf) bool { return l.found == nil })
 	return fold(t, func(l *leaf) (u users) {
 		if l.found == nil {
-			return users{most: float64(countRows(l.files()))}
+			return users{most: float64(lake.LiveRows(l.files()))}
 		}
 		if u = known(l.found.Sketch, 0, math.Inf(1)); whole || u.Exact() {
 			return u

@@ -3,7 +3,6 @@ package audience
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"slices"
@@ -132,11 +131,11 @@ func (l *leaf) windows() (all []derive.Span) {
 	column := columnOf(l.table, l.table.Def.Roles.Time)
 	var spans []derive.Span
 	for _, f := range files {
-		span, ok := timesOf(f, column)
+		first, last, ok := f.Times(column.ID)
 		if !ok {
 			return []derive.Span{l.span}
 		}
-		spans = append(spans, derive.Span{Start: max(span.Start, l.span.Start), End: min(span.End, l.span.End)})
+		spans = append(spans, derive.Span{Start: max(first, l.span.Start), End: min(last+1, l.span.End)})
 	}
 	slices.SortFunc(spans, func(a, b derive.Span) int { return cmp.Compare(a.Start, b.Start) })
 	covered := derive.Always.Start
@@ -148,14 +147,6 @@ func (l *leaf) windows() (all []derive.Span) {
 		}
 	}
 	return all
-}
-
-func timesOf(f *lake.File, column schema.Column) (_ derive.Span, ok bool) {
-	times := f.Stats(column.ID)
-	if times.Low == nil {
-		return derive.Span{}, false
-	}
-	return derive.Span{Start: int64(binary.LittleEndian.Uint64(times.Low)), End: int64(binary.LittleEndian.Uint64(times.High)) + 1}, true
 }
 
 // fill makes the tables of remote events that a query names, and that the session lacks.

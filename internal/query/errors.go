@@ -65,6 +65,20 @@ func (p *plan) explainError(ctx context.Context, e *engine.Engine, err error) er
 	return errors.New(withoutExcerpt(failure.Msg))
 }
 
+// Plain is an error of DuckDB's without the lines of SQL that Tarn wrote. Other errors stay as they are.
+func Plain(err error) error {
+	failure, ok := errors.AsType[*duckdb.Error](err)
+	switch {
+	case !ok:
+		return err
+	case failure.Type == duckdb.ErrorTypeOutOfMemory:
+		return ErrTooHungry
+	case failure.Type == duckdb.ErrorTypeIO:
+		return fmt.Errorf("a file is %w: %s", ErrDamaged, withoutExcerpt(failure.Msg))
+	}
+	return errors.New(withoutExcerpt(failure.Msg))
+}
+
 func outOfMemory(err error) bool {
 	failure, ok := errors.AsType[*duckdb.Error](err)
 	return ok && failure.Type == duckdb.ErrorTypeOutOfMemory

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"encoding/binary"
 	"math"
 	"slices"
 	"time"
@@ -104,8 +103,8 @@ func newest(t *lake.Table) (micros int64) {
 	}
 	last := t.Files[len(t.Files)-1].Partition
 	for _, f := range t.Partitions(last, last) {
-		if high := f.Stats(t.Def.Columns[i].ID).High; len(high) == 8 {
-			micros = max(micros, int64(binary.LittleEndian.Uint64(high)))
+		if _, high, ok := f.Times(t.Def.Columns[i].ID); ok {
+			micros = max(micros, high)
 		}
 	}
 	return micros

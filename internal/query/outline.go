@@ -7,23 +7,7 @@ import (
 
 	"tarn/internal/engine"
 	"tarn/internal/engine/ast"
-	"tarn/internal/engine/remote"
-	"tarn/internal/lake"
 )
-
-// Use makes a session ready for a query, and leaves it to use to run the text that it is given.
-func Use(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, use func(s *engine.Session, text string) error) (Summary, error) {
-	if remote.Is(request.Engine) {
-		return useRemote(ctx, l, e, request, use)
-	}
-	return execute(ctx, l, e, request, func(s *engine.Session, p *plan) error {
-		text, err := p.prepare(ctx, s)
-		if err != nil {
-			return err
-		}
-		return use(s, text)
-	})
-}
 
 // Outline is what a query's text alone says about what it reads.
 type Outline struct {

@@ -105,6 +105,20 @@ func Run(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, s
 	return sink.End(summary)
 }
 
+// Use makes a session ready for a query, and leaves it to use to run the text that it is given.
+func Use(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, use func(s *engine.Session, text string) error) (Summary, error) {
+	if remote.Is(request.Engine) {
+		return useRemote(ctx, l, e, request, use)
+	}
+	return execute(ctx, l, e, request, func(s *engine.Session, p *plan) error {
+		text, err := p.prepare(ctx, s)
+		if err != nil {
+			return err
+		}
+		return use(s, text)
+	})
+}
+
 // WriteParquet answers a query into a Parquet file.
 func WriteParquet(ctx context.Context, l *lake.Lake, e *engine.Engine, request Request, path string) (rows int64, summary Summary, err error) {
 	summary, err = Use(ctx, l, e, request, func(s *engine.Session, text string) (err error) {

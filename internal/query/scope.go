@@ -110,6 +110,11 @@ var (
 		nextval currval setval setseed get_block_size format_type pg_get_viewdef pg_get_constraintdef`)
 )
 
+// Pries reports whether a function reads or changes more than its arguments, though DuckDB may not say so.
+func Pries(function string) bool {
+	return slices.Contains(pryingFunctions, function) || strings.HasPrefix(function, "__internal")
+}
+
 // guard refuses, at any depth, all that reads something other than the lake's tables. It judges names without asking
 // whether they are CTEs, so it does not depend on resolving them as DuckDB does.
 func (s *Scope) guard(root ast.Node) error {

@@ -93,7 +93,7 @@ func (p *Plan) SQL(from func(i int, served Served) string) string {
 func (q *Query) Needs() (uses []Use) {
 	for _, b := range q.blocks() {
 		if b.doubt == "" {
-			uses = append(uses, Use{Need: b.need, SourceRows: liveRows(b.source.Files)})
+			uses = append(uses, Use{Need: b.need, SourceRows: lake.LiveRows(b.source.Files)})
 		}
 	}
 	return uses
@@ -125,7 +125,7 @@ func (q *Query) Plan(ctx context.Context, l *lake.Lake, s *engine.Session) (*Pla
 		if err != nil {
 			return nil, err
 		}
-		use, best := Use{Need: b.need, SourceRows: liveRows(b.source.Files)}, cheapest(options, scanCost(b.source.Files))
+		use, best := Use{Need: b.need, SourceRows: lake.LiveRows(b.source.Files)}, cheapest(options, scanCost(b.source.Files))
 		if best != nil {
 			use.Rollup, b.served = best.name, true
 			p.Served = append(p.Served, Served{b.table, best.name, slices.Concat(best.rows.edges, best.rows.uncovered), b.rows(best.rows)})

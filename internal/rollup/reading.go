@@ -2,7 +2,6 @@ package rollup
 
 import (
 	"cmp"
-	"encoding/binary"
 	"iter"
 	"math"
 	"slices"
@@ -67,7 +66,7 @@ func (rd *reading) addMonth(month int32, files []*lake.File, split splitter) {
 	rd.files, rd.edges, rd.gaps = append(rd.files, own...), append(rd.edges, edges...), append(rd.gaps, gaps...)
 	for _, f := range own {
 		// Files are sorted by time, so a range skips whole row groups.
-		rd.summarized += min(f.Rows, rowGroup+int64(float64(f.Rows)*float64(spared+liveRows(edges))/float64(all)))
+		rd.summarized += min(f.Rows, rowGroup+int64(float64(f.Rows)*float64(spared+lake.LiveRows(edges))/float64(all)))
 	}
 }
 
@@ -116,7 +115,7 @@ const (
 	edgeCost = 0.3
 )
 
-func scanCost(files []*lake.File) int64 { return liveRows(files) + fileCost*int64(len(files)) }
+func scanCost(files []*lake.File) int64 { return lake.LiveRows(files) + fileCost*int64(len(files)) }
 
 // cost is in rows.
 func (rd *reading) cost() int64 {
@@ -148,11 +147,11 @@ func byMonth(source *lake.Table, files []*lake.File) iter.Seq2[int32, []*lake.Fi
 
 // timesIn holds the times of a file's rows. It is empty if they are all null.
 func timesIn(table *lake.Table, f *lake.File) derive.Span {
-	stats := f.Stats(table.Def.Columns[table.Def.Index(table.Def.Roles.Time)].ID)
-	if len(stats.Low) != 8 || len(stats.High) != 8 {
+	first, last, ok := f.Times(table.Def.Columns[table.Def.Index(table.Def.Roles.Time)].ID)
+	if !ok {
 		return derive.Span{Start: math.MaxInt64, End: math.MinInt64}
 	}
-	return derive.Span{Start: int64(binary.LittleEndian.Uint64(stats.Low)), End: int64(binary.LittleEndian.Uint64(stats.High)) + 1}
+	return derive.Span{Start: first, End: last + 1}
 }
 
 func (r *stored) timesOf(c cover) derive.Span {

@@ -110,16 +110,9 @@ func (r *stored) describe() Rollup {
 		Rows: r.state.Rows(), Bytes: r.state.Bytes(), UncoveredRows: r.source.Rows(),
 	}
 	if r.misfit == nil {
-		described.UncoveredRows = liveRows(r.read(r.source.Files, nil).uncovered)
+		described.UncoveredRows = lake.LiveRows(r.read(r.source.Files, nil).uncovered)
 	}
 	return described
-}
-
-func liveRows(files []*lake.File) (rows int64) {
-	for _, f := range files {
-		rows += f.LiveRows()
-	}
-	return rows
 }
 
 // List describes the rollups of a table, or with an empty name, of all.
