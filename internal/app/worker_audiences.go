@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tarn/internal/audience"
+	"tarn/internal/memo"
 	"tarn/internal/query"
 	"tarn/internal/query/output"
 	"tarn/internal/state"
@@ -49,14 +50,16 @@ func (w *Workers) Audience(ctx context.Context, scope query.Scope, q AudienceQue
 	}
 	// An answer that was under way may lack the newest events. All who waited for it share the next, which the same
 	// process most likely has in its cache.
+	key := fmt.Sprintf("%#v %q %q %#v", scope, q.Table, q.Definition, q.Options)
 	for first := true; ; first = false {
-		led := false
-		answer, err, _ := w.flights.Do(fmt.Sprintf("%#v %q %q %#v", scope, q.Table, q.Definition, q.Options), func() (any, error) {
-			led = true
-			return readWhole(w.ask(context.WithoutCancel(ctx), question{Scope: scope, Audience: &q}))
+		answer, shared, err := memo.Get(ctx, w.flights, key, func() ([]byte, int, error) {
+			answer, err := readWhole(w.ask(ctx, question{Scope: scope, Audience: &q}))
+			return answer, memo.Unkept, err
 		})
-		if led || !first || err != nil {
-			return wholeReply(answer.([]byte)), err
+		if err != nil && ctx.Err() != nil {
+			return nil, errAbandoned
+		} else if !shared || !first || err != nil {
+			return wholeReply(answer), err
 		}
 	}
 }

@@ -9,8 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
+	"tarn/internal/memo"
 	"tarn/internal/query"
 	"tarn/internal/query/output"
 )
@@ -31,7 +30,7 @@ type Workers struct {
 	alive    context.Context // ends the processes
 	stop     context.CancelFunc
 
-	flights singleflight.Group // of equal audience questions
+	flights *memo.Cache[string] // of equal audience questions
 
 	mu   sync.Mutex
 	idle []*worker // the last has the warmest caches
@@ -39,7 +38,7 @@ type Workers struct {
 
 func (a *App) newWorkers(command []string, limits QueryLimits) *Workers {
 	w := &Workers{
-		command: command, turns: make(chan struct{}, limits.Concurrency),
+		command: command, turns: make(chan struct{}, limits.Concurrency), flights: memo.New[string](0),
 		briefing: briefing{Lake: a.lake.Path(""), Scratch: a.lake.ScratchDir(), Services: a.lake.Services(), Limits: limits},
 	}
 	w.alive, w.stop = context.WithCancel(context.Background())

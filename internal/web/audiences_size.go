@@ -5,9 +5,7 @@ import (
 	"math"
 	"time"
 
-	"tarn/internal/app"
 	"tarn/internal/audience"
-	"tarn/internal/query"
 	"tarn/internal/web/draft"
 )
 
@@ -35,25 +33,17 @@ type sizing struct {
 func (b *builder) firstSize(v *visit) sizing {
 	options := b.options()
 	options.MaxError = anyError
-	type answer struct {
-		sizing
-		err error
-	}
-	// The work may outlast the visit, whose request must not be touched then.
-	answers, workers, scope := make(chan answer, 1), v.Node.Workers, v.Scope
-	go func() {
-		s, err := b.size(context.Background(), workers, scope, options)
-		answers <- answer{s, err}
-	}()
-	select {
-	case a := <-answers:
-		for _, size := range a.Sizes {
-			a.Unsettled = a.Unsettled || size.Misses(audience.DefaultMaxError)
-		}
-		return a.orProblem(v, a.err)
-	case <-time.After(sizePatience):
+	// Work that went on would keep the process that has the other criteria in its cache from the next request.
+	ctx, cancel := context.WithTimeout(v.Context(), sizePatience)
+	defer cancel()
+	s, err := b.size(ctx, v, options)
+	if err != nil && ctx.Err() != nil {
 		return sizing{Unsettled: true}
 	}
+	for _, size := range s.Sizes {
+		s.Unsettled = s.Unsettled || size.Misses(audience.DefaultMaxError)
+	}
+	return s.orProblem(v, err)
 }
 
 func showSettledSize(v *visit) error {
@@ -61,19 +51,19 @@ func showSettledSize(v *visit) error {
 	if err != nil {
 		return err
 	}
-	s, err := b.size(v.Context(), v.Node.Workers, v.Scope, b.options())
+	s, err := b.size(v.Context(), v, b.options())
 	b.sizing = s.orProblem(v, err)
 	return v.fragment("audiences_builder", "size", b)
 }
 
-func (b *builder) size(ctx context.Context, workers *app.Workers, scope query.Scope, options audience.Options) (sizing, error) {
-	everyone, err := workers.AudienceSize(ctx, scope, b.Table, draft.Everyone().YAML(), audience.Options{})
+func (b *builder) size(ctx context.Context, v *visit, options audience.Options) (sizing, error) {
+	everyone, err := v.Node.Workers.AudienceSize(ctx, v.Scope, b.Table, draft.Everyone().YAML(), audience.Options{})
 	if err != nil {
 		return sizing{}, err
 	}
 	term := b.Root.Definition()
 	options.Nodes = true
-	result, err := workers.AudienceSize(ctx, scope, b.Table, term.YAML(), options)
+	result, err := v.Node.Workers.AudienceSize(ctx, v.Scope, b.Table, term.YAML(), options)
 	return sizing{Result: &result, Sizes: term.Sizes(result.Nodes), Everyone: everyone.Size}, err
 }
 
