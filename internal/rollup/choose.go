@@ -125,7 +125,11 @@ func (q *Query) Plan(ctx context.Context, l *lake.Lake, s *engine.Session) (*Pla
 		if err != nil {
 			return nil, err
 		}
-		use, best := Use{Need: b.need, SourceRows: lake.LiveRows(b.source.Files)}, cheapest(options, scanCost(b.source.Files))
+		scan := scanCost(b.source.Files)
+		if err := b.sampleRivals(ctx, s, options, cheapest(options, scan)); err != nil {
+			return nil, err
+		}
+		use, best := Use{Need: b.need, SourceRows: lake.LiveRows(b.source.Files)}, cheapest(options, scan)
 		if best != nil {
 			use.Rollup, b.served = best.name, true
 			p.Served = append(p.Served, Served{b.table, best.name, slices.Concat(best.rows.edges, best.rows.uncovered), b.rows(best.rows)})
@@ -243,8 +247,12 @@ func (o *option) verdict(best *option, sourceRows int64) Verdict {
 	if o.rows == nil {
 		return v
 	}
-	v.Reason = fmt.Sprintf("it reads about %d of its rows, %d file(s) that it does not cover and the edges of %d",
-		o.rows.summarized, len(o.rows.uncovered), len(o.rows.edges))
+	sampled := ""
+	if o.rows.kept != nil {
+		sampled = fmt.Sprintf(" (%d%% of a sample meet the filter)", *o.rows.kept)
+	}
+	v.Reason = fmt.Sprintf("it reads about %d of its rows%s, %d file(s) that it does not cover and the edges of %d",
+		o.rows.summarized, sampled, len(o.rows.uncovered), len(o.rows.edges))
 	switch {
 	case v.Used:
 		v.Reason += fmt.Sprintf(", in place of %d rows", sourceRows)

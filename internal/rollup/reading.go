@@ -21,6 +21,8 @@ type reading struct {
 	edges, uncovered []*lake.File
 	// summarized estimates the rollup's rows that are read.
 	summarized int64
+	// kept is the percentage of those that meet the query's filter. It is nil unless a sample was taken.
+	kept *int64
 }
 
 // splitter lists the buckets that a query would tell rows apart in, among those of rows within a span.
@@ -111,8 +113,8 @@ const (
 	rowGroup = 122_880
 	// fileCost is how many rows can be read in the time that it takes to open a file.
 	fileCost = 5000
-	// edgeCost is the part of a row's cost that goes into finding that its time is outside a gap.
-	edgeCost = 0.3
+	// filterCost is the part of a row's cost that goes into finding that it is not wanted.
+	filterCost = 0.3
 )
 
 func scanCost(files []*lake.File) int64 { return lake.LiveRows(files) + fileCost*int64(len(files)) }
@@ -120,8 +122,11 @@ func scanCost(files []*lake.File) int64 { return lake.LiveRows(files) + fileCost
 // cost is in rows.
 func (rd *reading) cost() int64 {
 	cost := rd.summarized + fileCost*int64(len(rd.files)+len(rd.edges)) + scanCost(rd.uncovered)
+	if rd.kept != nil {
+		cost -= int64(float64(rd.summarized*(100-*rd.kept)/100) * (1 - filterCost))
+	}
 	for _, f := range rd.edges {
-		cost += int64(float64(f.LiveRows()) * max(edgeCost, share(rd.gaps, timesIn(rd.rollup.source, f))))
+		cost += int64(float64(f.LiveRows()) * max(filterCost, share(rd.gaps, timesIn(rd.rollup.source, f))))
 	}
 	return cost
 }

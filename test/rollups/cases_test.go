@@ -1,6 +1,7 @@
 package rollups
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -168,6 +169,22 @@ func TestTheCheapestIsTaken(t *testing.T) {
 	ragged := w.compare(sqlOnly("SELECT count(*) FROM events WHERE ts >= '2018-11-01 10:20' AND ts < '2018-11-06'"), false)
 	require.NotNil(t, ragged.Stats.Rollup)
 	require.Equal(t, 1, ragged.Stats.FilesRead)
+}
+
+func TestASampleDecidesBetweenLargeRollups(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	// Tier 1 has many values of units and one of huge. Tier 2 has one of units, and more of huge.
+	w.commit("events", &lake.Change{Add: w.write("events", w.events().Def, fmt.Sprintf(`SELECT make_timestamptz(%d + range * 280000), '', '', 1 + (range %% 17 > 7)::INT AS tier,
+		true, 0, 0, if(tier = 1, range, 0), if(tier = 2, range, 0), '' FROM range(2400000)`, firstDay.UnixMicro()))})
+	smaller := w.create(rollup.Definition{Dimensions: []string{"tier", "units"}, Grain: rollup.Day})
+	larger := w.create(rollup.Definition{Dimensions: []string{"tier", "huge"}, Grain: rollup.Day})
+	w.refresh()
+	for filter, want := range map[string]rollup.Rollup{"e.tier = 1": larger, "tier = 2": smaller, "tier = (SELECT 1)": smaller} {
+		a := w.compare(query.Request{SQL: "SELECT count(*) FROM events e WHERE " + filter, Explain: true}, false)
+		require.Equal(t, want.Name, *a.Stats.Rollup, filter)
+		require.Equal(t, !strings.Contains(filter, "SELECT"), strings.Contains(a.Explain[0].Rollups[0].Reason, "of a sample"), filter)
+	}
 }
 
 func (w *world) hide(files []*lake.File) (restore func()) {
