@@ -82,7 +82,7 @@ func Explanation(summary query.Summary) string {
 	for _, read := range summary.Explain {
 		reason := "no filter rules any out"
 		if read.Filter != "" {
-			reason = "chosen by " + harmless(read.Filter)
+			reason = "chosen by " + Harmless(read.Filter)
 		}
 		fmt.Fprintf(&text, "%s: %d of %d files, %s\n", read.Table, len(read.Files), read.FilesTotal, reason)
 		for _, name := range read.Files[:min(len(read.Files), listedFiles)] {
@@ -96,7 +96,7 @@ func Explanation(summary query.Summary) string {
 			if v.Used {
 				verdict = "used"
 			}
-			fmt.Fprintf(&text, "  rollup %s (%s): %s: %s\n", v.Rollup, harmless(v.Definition), verdict, harmless(v.Reason))
+			fmt.Fprintf(&text, "  rollup %s (%s): %s: %s\n", v.Rollup, Harmless(v.Definition), verdict, Harmless(v.Reason))
 		}
 	}
 	fmt.Fprintf(&text, "read %d of %d files in %.1f ms\n", summary.Stats.FilesRead, summary.Stats.FilesTotal, summary.Stats.ElapsedMS)

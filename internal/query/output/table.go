@@ -3,9 +3,7 @@ package output
 import (
 	"bufio"
 	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/mattn/go-runewidth"
 
@@ -101,22 +99,9 @@ func (s *tableSink) write(texts []string) error {
 func shown(cells []engine.Cell) []string {
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
-		if texts[i] = harmless(cell.Text); cell.Kind == engine.Null {
+		if texts[i] = Harmless(cell.Text); cell.Kind == engine.Null {
 			texts[i] = "NULL"
 		}
 	}
 	return texts
-}
-
-// harmless escapes the characters with which data could steer a terminal, break a line or reverse it.
-func harmless(text string) string {
-	var safe strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
-			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	return safe.String()
 }
