@@ -1,7 +1,11 @@
 package serve
 
 import (
+	"context"
+	"net/http"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 )
@@ -31,4 +35,19 @@ func TestAudiencesOverHTTP(t *testing.T) {
 	s.expect(403, s.read, "/api/audience/delete", `{"name":"buyers"}`)
 	s.expect(200, admin, "/api/audience/delete", `{"name":"buyers"}`)
 	s.expect(400, s.read, "/api/audience", saved+"}")
+}
+
+func TestASizeStopsWhenItsClientLeaves(t *testing.T) {
+	s := newSite(t, "query: {timeout: 1h, concurrency: 1}").start()
+	s.track("1", "buy")
+	s.await("", "SELECT id FROM events", `[["1"]]`)
+	const endless = `{"table":"events","audience":{"where":"levenshtein(repeat(event, 2000000), repeat(id, 2000000)) > 0"}}`
+	ctx, leave := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	defer leave()
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+"/api/audience", strings.NewReader(endless))
+	require.NoError(t, err)
+	request.Header.Set("Authorization", "Bearer "+s.read)
+	_, err = s.client.Do(request) //nolint:bodyclose // there is none
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.Contains(t, s.expect(200, s.read, "/api/audience", `{"table":"events","audience":{}}`), `"estimate":1,`)
 }
