@@ -8,10 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/iceberg-go"
-
 	"tarn/internal/lake/catalog"
-
 	"tarn/internal/state"
 	"tarn/internal/storage"
 )
@@ -48,28 +45,6 @@ func (l *Lake) CopyState(ctx context.Context, to *Lake) (tables []*Table, err er
 		}
 	}
 	return tables, nil
-}
-
-// PortableFiles names the files that hold no location, and so are the same under any root: the data files of all
-// snapshots, and the attachments.
-func (t *Table) PortableFiles() ([]string, error) {
-	names, read := map[string]bool{}, map[string]bool{}
-	if err := t.attached(names); err != nil {
-		return nil, err
-	}
-	for _, s := range t.metadata.Snapshots() {
-		list, err := t.lake.readManifestList(s.ManifestList)
-		for i := 0; i < len(list) && err == nil; i++ {
-			if m := list[i]; m.ManifestContent() == iceberg.ManifestContentData && !read[m.FilePath()] {
-				read[m.FilePath()] = true
-				err = t.lake.readEntries(m, withoutStats, func(entry iceberg.ManifestEntry) { names[nameAt(entry.DataFile().FilePath())] = true })
-			}
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return slices.Sorted(maps.Keys(names)), nil
 }
 
 // Adopt gives a lake that nobody uses yet another's tables, with their history, and no others. For each that it lacks,

@@ -87,7 +87,7 @@ func (c *Checker) read(ctx context.Context, l *Lake, f *File, columns []schema.C
 		}
 		batch.Reset()
 		err := Damaged(f.Name, c.reader.Check(file, &groups[g], columns, batch))
-		if _, damaged := errors.AsType[*Damage](err); damaged && spoil != nil {
+		if isDamage(err) && spoil != nil {
 			spoil(g, rowsOf(groups[:g]), rowsOf(groups[:g+1]), err)
 			whole = false
 			continue
@@ -159,4 +159,4 @@ func (l *Lake) Detach(ctx context.Context, name, key, attachment string) error {
 }
 
 // CheckHistory reads the manifests of the table's earlier snapshots.
-func (t *Table) CheckHistory() error { return t.references(map[string]bool{}) }
+func (t *Table) CheckHistory(ctx context.Context) error { return t.references(ctx, map[string]bool{}) }

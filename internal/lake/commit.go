@@ -72,7 +72,7 @@ func (l *Lake) Commit(ctx context.Context, name string, plan func(*Table) (*Chan
 		}
 		// From here on the outcome must be known, so an interrupt waits.
 		ctx := context.WithoutCancel(ctx)
-		id := rand.Int64N(1<<63-1) + 1
+		id := newSnapshotID()
 		failure := l.tryCommit(ctx, name, current, change, id)
 		next, err := l.Find(ctx, name)
 		switch {
@@ -92,6 +92,8 @@ func (l *Lake) Commit(ctx context.Context, name string, plan func(*Table) (*Chan
 	}
 	return nil, err
 }
+
+func newSnapshotID() int64 { return rand.Int64N(1<<63-1) + 1 }
 
 func sameState(a, b *Table) bool {
 	return a == b || a != nil && b != nil && a.pointer == b.pointer

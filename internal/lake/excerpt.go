@@ -1,12 +1,10 @@
 package lake
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -59,25 +57,18 @@ func (r *remote) fetchExcerpt(ctx context.Context, f fetchedFile, request *fetch
 		return nil, err
 	}
 	ids, needed := fieldIDs(request.Columns), request.neededGroups(groups)
-	var chunks, all []storage.Extent
+	var all []storage.Extent
 	for i := range groups {
-		own := chunkExtents(&groups[i], ids, 0)
-		if all = append(all, own...); slices.Contains(needed, i) {
-			chunks = append(chunks, own...)
-		}
+		all = append(all, chunkExtents(&groups[i], ids, 0)...)
 	}
 	// A copy pays only if it spares a good part of the download.
 	if len(all) == 0 || !groups[0].Own || 4*len(needed) > 3*len(groups) || file.Lacking(all...) == nil {
 		return r.fetch(ctx, f, request)
 	}
 	name := fmt.Sprintf("%s.%x.parquet", f.Name, xxh3.HashString128(fmt.Sprint(needed, ids)).Bytes())
-	var damage error
 	excerpt, err := r.cache.OpenMade(ctx, name, func() (storage.Content, error) {
-		if err := file.Fetch(chunks...); err != nil {
+		if err := f.fetchGroups(file, groups, needed, request.Columns); err != nil {
 			return storage.Content{}, err
-		}
-		if damage = Damaged(f.Name, f.file().CheckGroups(blamingReader{file, f.Name}, request.Columns, needed)); damage != nil {
-			return storage.Content{}, damage
 		}
 		excerpt, err := columnar.NewExcerpt(file, f.Bytes, path.Base(name), needed, ids)
 		if err != nil {
@@ -86,7 +77,7 @@ func (r *remote) fetchExcerpt(ctx context.Context, f fetchedFile, request *fetch
 		return storage.Content{Reader: excerpt.Reader(file), Size: excerpt.Size}, nil
 	})
 	if err != nil {
-		return nil, cmp.Or(damage, blame(f.Name, err))
+		return nil, blame(f.Name, err)
 	}
 	_, _, err = memo.Get(ctx, r.needs, needKey{name: name}, func() (bool, int, error) {
 		copied := &File{Name: name, Bytes: excerpt.Size()}

@@ -121,7 +121,7 @@ func (l *Lake) provide(ctx context.Context, encoded []byte) (paths string, relea
 // fetchSound fetches a file anew if it seems damaged, since the fault may be the copy's.
 func (l *Lake) fetchSound(name string, fetch func() (*storage.Copy, error)) (*storage.Copy, error) {
 	file, err := fetch()
-	if _, damaged := errors.AsType[*Damage](err); damaged {
+	if isDamage(err) {
 		l.Distrust(name)
 		return fetch()
 	}
@@ -179,6 +179,18 @@ func (f fetchedFile) fetchChecked(file *storage.Copy, extents []storage.Extent, 
 	return Damaged(f.Name, f.file().CheckSeal(blamingReader{file, f.Name}, columns))
 }
 
+// fetchGroups is fetchChecked for the row groups with some numbers.
+func (f fetchedFile) fetchGroups(file *storage.Copy, groups []columnar.Group, needed []int, columns []schema.Column) error {
+	var chunks []storage.Extent
+	for _, i := range needed {
+		chunks = append(chunks, chunkExtents(&groups[i], fieldIDs(columns), slackBytes)...)
+	}
+	if err := file.Fetch(chunks...); err != nil {
+		return blame(f.Name, err)
+	}
+	return Damaged(f.Name, f.file().CheckGroups(blamingReader{file, f.Name}, columns, needed))
+}
+
 // extents are those that a reader of these columns needs. In any doubt that is the whole file.
 func (r *remote) extents(ctx context.Context, f fetchedFile, file *storage.Copy, request *fetchRequest) ([]storage.Extent, error) {
 	groups, err := r.groupsOf(ctx, f, file)
@@ -233,9 +245,39 @@ func (l *Lake) openFetched(f *File, columns []schema.Column) (storage.Reader, er
 	return blamingReader{r, f.Name}, nil
 }
 
-// Fetch lets storage.Prefetch reach the copy.
-func (r blamingReader) Fetch(extents ...storage.Extent) error {
-	return blame(r.name, storage.Prefetch(r.Reader, extents...))
+// openRows is OpenFile for a reader of the rows at some ascending positions. From S3 it fetches only their row groups.
+func (l *Lake) openRows(ctx context.Context, f *File, columns []schema.Column, positions []int64) (storage.Reader, error) {
+	if l.remote == nil || !f.fetched().Divisible {
+		return l.OpenFile(f, columns)
+	}
+	r, err := l.fetchSound(f.Name, func() (*storage.Copy, error) { return l.remote.fetchRows(ctx, f.fetched(), columns, positions) })
+	if err != nil {
+		return nil, err
+	}
+	return blamingReader{r, f.Name}, nil
+}
+
+func (r *remote) fetchRows(ctx context.Context, f fetchedFile, columns []schema.Column, positions []int64) (*storage.Copy, error) {
+	file, err := r.cache.OpenPart(ctx, f.Name, f.Bytes)
+	if err != nil {
+		return nil, blame(f.Name, err)
+	}
+	groups, err := r.groupsOf(ctx, f, file)
+	var needed []int
+	var end int64
+	for i := range groups {
+		end += int64(groups[i].Rows)
+		if inside, _ := slices.BinarySearch(positions, end); inside > 0 {
+			needed, positions = append(needed, i), positions[inside:]
+		}
+	}
+	if err == nil {
+		err = f.fetchGroups(file, groups, needed, columns)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // OpenLazily opens a file of which little will be read. It fetches and checks nothing; see storage.Prefetch.

@@ -28,7 +28,7 @@ func (l *Lake) TidyFolder(ctx context.Context) error {
 		if t != nil {
 			failure = t.TidyIDs(ctx)
 		} else if failure == nil {
-			failure = l.dropIDs(name)
+			failure = l.DropIDs(name)
 		}
 		err = errors.Join(err, failure)
 	}

@@ -96,6 +96,3 @@ func countLacking(own storage.Reader, runs []storage.Reader) (lacking int64, err
 	}
 	return lacking, err
 }
-
-// DropIDs removes a table's id index, which the next write builds again.
-func (l *Lake) DropIDs(table string) error { return l.dropIDs(table) }

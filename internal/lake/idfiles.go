@@ -138,14 +138,5 @@ func (t *Table) mergeIDs(kind string, runs []idRun) error {
 	return t.lake.disk.Rename(draft, t.idRunName(draft, kind, runs[0].first, runs[len(runs)-1].last))
 }
 
-func (l *Lake) dropIDs(table string) error {
-	entries, err := l.disk.List(path.Join(idsDir, table))
-	if err != nil {
-		return err
-	}
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name)
-	}
-	return l.removeAll(names)
-}
+// DropIDs removes a table's id index, which the next write builds again.
+func (l *Lake) DropIDs(table string) error { return l.removeBelow(l.disk, path.Join(idsDir, table)) }

@@ -53,7 +53,7 @@ func (t *Table) FilesWithIDs(ctx context.Context, s *engine.Session, query strin
 		return nil, err
 	}
 	runs, through, err := t.openChain(kind)
-	if _, damaged := errors.AsType[*Damage](err); damaged {
+	if isDamage(err) {
 		return t.Files, nil
 	} else if err != nil || len(runs) == 0 {
 		return t.Files, err
@@ -66,7 +66,7 @@ func (t *Table) FilesWithIDs(ctx context.Context, s *engine.Session, query strin
 	found := spans{}
 	query = fmt.Sprintf("SELECT DISTINCT %s | %d::UBIGINT FROM (%s) ids(%s) ORDER BY 1", Key{ID: key.ID}.hash(), appBits, query, strings.Join(names, ", "))
 	err = s.Query(ctx, query, func(rows *sql.Rows) error { return lookUp(rows, runs, found.add) })
-	if _, damaged := errors.AsType[*Damage](err); damaged {
+	if isDamage(err) {
 		return t.Files, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("look ids up in %s: %w", t.Name, err)

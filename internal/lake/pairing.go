@@ -9,9 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"tarn/internal/engine"
@@ -63,29 +61,53 @@ func (l *Lake) pair(ctx context.Context) error {
 		return errors.New("its tables are in its folder: remove storage from tarn.yaml, or choose another --lake")
 	case stored.URL != l.Root():
 		return fmt.Errorf("its tables are in %s: set storage to that in tarn.yaml", stored.URL)
-	case last.LakeID != "" && last.LakeID != stored.LakeID:
+	case last.LakeID != "" && lineage(last.LakeID) != lineage(stored.LakeID):
 		return fmt.Errorf("the folder belongs to another lake, in %s: choose another --lake", last.URL)
-	case stored.Claimed && stored.File != l.databaseFile() && !l.fetched:
-		if stored, err = l.takeOver(ctx, stored, last); err != nil {
+	}
+	if paired := func() bool { return storage.Asked(l.disk, pairingMark) }; l.Shared() && !paired() {
+		if err := l.checkFolderEmpty(paired, ""); err != nil {
 			return err
 		}
+	}
+	identity, err := l.db.Identity(ctx)
+	if err == nil && stored.Claimed && stored.Claimant != identity && !l.fetched {
+		stored, err = l.takeOver(ctx, stored, identity, last)
+	}
+	if err != nil {
+		return err
 	}
 	l.remote.lakeID = stored.LakeID
 	now := pairing{stored.URL, l.remote.bucket.Endpoint(), stored.LakeID}
-	if err := l.meetStorage(ctx, stored, now == last); err != nil {
+	if err = l.meetStorage(ctx, stored, now == last); err == nil && !stored.Claimed {
+		err = l.db.ConfirmStorage(ctx, identity)
+	}
+	if err == nil && now != last {
+		err = l.notePairing(last, now)
+	}
+	if err == nil {
+		l.remote.supply = engine.NewSupply(l.provide)
+	}
+	return err
+}
+
+// lineage is the part of a lake's id that a copy of its database keeps when it takes over.
+func lineage(lakeID string) string {
+	first, _, _ := strings.Cut(lakeID, "-")
+	return first
+}
+
+func (l *Lake) notePairing(last, now pairing) error {
+	if last.LakeID != "" && last.LakeID != now.LakeID { // a copy that lacks commits uses their numbers again
+		if err := l.removeBelow(l.disk, idsDir); err != nil {
+			return err
+		}
+	}
+	content, _ := json.Marshal(now) // strings always encode
+	draft := pairingMark + "." + uniqueName()
+	if err := errors.Join(l.disk.MakeDir(storage.ScratchDir), storage.WriteFile(l.disk, draft, content)); err != nil {
 		return err
 	}
-	if now != last {
-		content, _ := json.Marshal(now) // strings always encode
-		if err := errors.Join(storage.Withdraw(l.disk, pairingMark), l.disk.MakeDir(storage.ScratchDir)); err != nil {
-			return err
-		}
-		if err := storage.WriteFile(l.disk, pairingMark, content); err != nil && !errors.Is(err, os.ErrExist) {
-			return err
-		}
-	}
-	l.remote.supply = engine.NewSupply(l.provide)
-	return nil
+	return l.disk.Rename(draft, pairingMark)
 }
 
 // checkCatalogsFolder refuses a copy of a folder whose catalog is outside, since it would change the original's.
@@ -111,29 +133,17 @@ func (l *Lake) meetStorage(ctx context.Context, stored state.Storage, metBefore 
 			return storageError(err)
 		}
 	}
-	if err := l.checkClaim(ctx, wait); metBefore && errors.Is(err, storage.ErrUnavailable) {
+	err := l.checkClaim(ctx, wait)
+	if metBefore && errors.Is(err, storage.ErrUnavailable) && !errors.Is(err, storage.ErrRejected) {
 		slog.Warn("storage does not answer", "error", err)
-	} else if err != nil {
-		return err
+		return nil
 	}
-	if !stored.Claimed {
-		return l.db.ConfirmStorage(ctx, l.databaseFile())
-	}
-	return nil
-}
-
-// databaseFile is the inode of a database in SQLite, which a renamed folder keeps and a copy does not.
-func (l *Lake) databaseFile() string {
-	info, err := os.Stat(l.Path(databaseName))
-	if err != nil || l.services.Database != "" {
-		return ""
-	}
-	return strconv.FormatUint(info.Sys().(*syscall.Stat_t).Ino, 10)
+	return err
 }
 
 // takeOver lets a copy of the database have the storage, once somebody has removed the original's claim. The lake gets
-// a new id, which shuts the original out.
-func (l *Lake) takeOver(ctx context.Context, stored state.Storage, last pairing) (state.Storage, error) {
+// a new id, which shuts the original out. Nodes that start together choose the same.
+func (l *Lake) takeOver(ctx context.Context, stored state.Storage, identity string, last pairing) (state.Storage, error) {
 	id, err := l.claimant(ctx, firstContact)
 	if err != nil {
 		return stored, err
@@ -141,10 +151,7 @@ func (l *Lake) takeOver(ctx context.Context, stored state.Storage, last pairing)
 		return stored, fmt.Errorf("its database is a copy, and storage %s can have only one: if the original is out of use, and this has all its commits, remove %s",
 			stored.URL, l.Where(ClaimName))
 	}
-	stored = state.Storage{URL: stored.URL, LakeID: uniqueName()}
-	if err := storage.Withdraw(l.disk, pairingMark); err != nil {
-		return stored, err
-	}
+	stored = state.Storage{URL: stored.URL, LakeID: lineage(stored.LakeID) + "-" + shortHash(stored.LakeID, identity)}
 	return stored, l.db.SetStorage(ctx, stored.URL, stored.LakeID)
 }
 
@@ -205,50 +212,6 @@ func (l *Lake) foreignStorage() error {
 
 func storageError(err error) error {
 	return fmt.Errorf("storage: %w; check storage in tarn.yaml, AWS_ENDPOINT_URL and the AWS credentials", err)
-}
-
-// checkEmpty keeps a new lake from files that its sweep would take for its own.
-func (l *Lake) checkEmpty(ctx context.Context) error {
-	if err := l.checkFolderEmpty(ctx); err != nil || l.remote == nil || l.inheritedID() != "" {
-		return err
-	}
-	for _, dir := range []string{tablesDir, ArchiveDir} {
-		entries, err := l.store.List(dir)
-		if err != nil {
-			return storageError(err)
-		}
-		if len(entries) == 0 {
-			continue
-		}
-		if id, err := l.claimant(ctx, firstContact); id != "" || err != nil { // a rival has made the lake meanwhile
-			return err
-		}
-		return fmt.Errorf("storage %s has files under %s/ that belong to no lake: choose another prefix", l.Root(), dir)
-	}
-	return nil
-}
-
-// sweptDirs are those of a folder in which a lake removes what it does not know.
-var sweptDirs = []string{tablesDir, idsDir, storage.ScratchDir, cacheDir, ResultsDir}
-
-func (l *Lake) checkFolderEmpty(ctx context.Context) error {
-	if storage.Asked(l.disk, MovingMark) { // what is left there is the lake's own
-		return nil
-	}
-	for _, dir := range sweptDirs {
-		entries, err := l.disk.List(dir)
-		if err != nil {
-			return err
-		} else if len(entries) == 0 {
-			continue
-		}
-		if db, err := l.openDatabase(ctx); err == nil { // a rival has made the lake meanwhile
-			return db.Close()
-		}
-		return fmt.Errorf("the folder holds other files already, such as %s, which a new lake would remove: choose another, or if it is a lake's, put its %s back",
-			l.Path(entries[0].Name), databaseName)
-	}
-	return nil
 }
 
 // adoptStorage is part of making a new database.

@@ -1,9 +1,14 @@
 package lake
 
 import (
+	"database/sql"
+	"errors"
 	"os"
+	"path"
 	"path/filepath"
+	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -40,4 +45,42 @@ func TestACopyThatTakesOverShutsTheOriginalOut(t *testing.T) {
 	require.NoError(t, original.Bucket().Remove(ClaimName))
 	_, err = Create(t.Context(), t.TempDir(), remote)
 	require.ErrorContains(t, err, "belong to no lake")
+}
+
+func TestACopyOfPostgreSQLIsToldFromItsOriginal(t *testing.T) {
+	database := testenv.Postgres(t)
+	url, _ := testenv.Bucket(t)
+	in := func(name string) Option {
+		return With(Services{Storage: url, Database: strings.Replace(database, "/postgres?", "/"+name+"?", 1)})
+	}
+	admin, err := sql.Open("pgx", database)
+	require.NoError(t, err)
+	defer admin.Close()
+	_, err = admin.Exec("CREATE DATABASE original")
+	require.NoError(t, err)
+	node := t.TempDir()
+	l, err := Create(t.Context(), node, in("original"))
+	require.NoError(t, err)
+	run := path.Join(idsDir, "t", "of-a-lost-commit")
+	require.NoError(t, errors.Join(storage.WriteFile(l.disk, run, nil), l.Close()))
+	_, err = admin.Exec("CREATE DATABASE copied TEMPLATE original")
+	require.NoError(t, err)
+	_, err = Open(t.Context(), node, in("copied"))
+	require.ErrorContains(t, err, "is a copy")
+
+	require.NoError(t, l.Bucket().Remove(ClaimName))
+	for _, dir := range []string{t.TempDir(), node} {
+		successor, err := Open(t.Context(), dir, in("copied"))
+		require.NoError(t, err)
+		require.NoError(t, successor.Close())
+	}
+	require.NoFileExists(t, filepath.Join(node, run))
+	_, err = Open(t.Context(), node, in("original"))
+	require.ErrorContains(t, err, "another database")
+
+	// A node that joins would empty the cache of somebody else.
+	taken := t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(taken, cacheDir), fstest.MapFS{"mine": {}}))
+	_, err = Open(t.Context(), taken, in("copied"))
+	require.ErrorContains(t, err, "holds other files already")
 }

@@ -66,7 +66,7 @@ func (p *picking) file(ctx context.Context, l *Lake, f *File, number int64, posi
 	if len(positions) == 0 {
 		return nil
 	}
-	in, err := l.OpenFile(f, p.columns)
+	in, err := l.openRows(ctx, f, p.columns, positions)
 	if err != nil {
 		return err
 	}

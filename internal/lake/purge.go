@@ -100,7 +100,7 @@ func (l *Lake) neededNow(ctx context.Context, entries []storage.Entry) (map[stri
 		}
 		runs, _, err := t.idRuns()
 		if err == nil {
-			err = t.references(needed)
+			err = t.references(ctx, needed)
 		}
 		if err != nil {
 			return nil, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -74,7 +73,7 @@ func (l *Lake) Rehome(ctx context.Context, name string) error {
 			return err
 		}
 		fence := *t.metadata.CurrentSnapshot()
-		fence.SnapshotID, fence.ParentSnapshotID, fence.SequenceNumber = rand.Int64N(1<<63-1)+1, &t.SnapshotID, t.metadata.LastSequenceNumber()+1
+		fence.SnapshotID, fence.ParentSnapshotID, fence.SequenceNumber = newSnapshotID(), &t.SnapshotID, t.metadata.LastSequenceNumber()+1
 		fence.TimestampMs, fence.Summary = max(time.Now().UnixMilli(), fence.TimestampMs), summary
 		err = l.replay(ctx, r, append(inOrder(t.metadata.Snapshots()), fence), t.pointer.Location)
 		if err == nil {

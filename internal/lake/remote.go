@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/engine"
 	"tarn/internal/lake/catalog"
@@ -136,19 +137,30 @@ func (l *Lake) fetchMetadata(ctx context.Context, table string, pointer catalog.
 	if l.remote == nil {
 		return
 	}
-	var fetchers sync.WaitGroup
 	names := l.db.Manifests(ctx, table)
 	if pointer.Metadata == nil {
 		names = append(names, nameAt(pointer.Location))
 	}
+	l.prefetch(ctx, names)
+}
+
+// prefetch brings small files from S3 into the cache, side by side.
+func (l *Lake) prefetch(ctx context.Context, names []string) {
+	if l.remote == nil {
+		return
+	}
+	var fetchers errgroup.Group
+	fetchers.SetLimit(2 * storage.Requests) // some wait for the disk
 	for _, name := range names {
-		fetchers.Go(func() {
-			if r, err := l.remote.cache.OpenWhole(ctx, name); err == nil { // else reading it tells
-				_ = r.Close()
+		fetchers.Go(func() error {
+			r, err := l.remote.cache.OpenWhole(ctx, name)
+			if err != nil {
+				return err
 			}
+			return r.Close()
 		})
 	}
-	fetchers.Wait()
+	_ = fetchers.Wait() // reading them tells
 }
 
 func (l *Lake) hintManifests(ctx context.Context, t *Table) {

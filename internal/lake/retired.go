@@ -41,6 +41,6 @@ func retire(old table.Metadata, next *iceberg.Schema, mayRemove bool) (_ *iceber
 func neverHadRows(m table.Metadata) bool {
 	wholeHistory := int64(len(m.Snapshots())) == m.LastSequenceNumber()
 	return wholeHistory && !slices.ContainsFunc(m.Snapshots(), func(s table.Snapshot) bool {
-		return s.Summary == nil || s.Summary.Properties["total-records"] != "0"
+		return s.Summary == nil || s.Summary.Properties[recordsKey] != "0"
 	})
 }

@@ -149,7 +149,7 @@ func (w *FileWriter) Fill(ctx context.Context, eng *engine.Engine, query string)
 func (t *Table) Delete(ctx context.Context, eng *engine.Engine, change *Change, file *File, where string) (int64, error) {
 	var positions []int64
 	query := fmt.Sprintf("SELECT %s FROM (%s) WHERE %s ORDER BY 1",
-		engine.Ident(PositionColumn), t.Relation([]*File{file}, RelationOptions{Positions: true}), where)
+		engine.Ident(PositionColumn), t.Relation([]*File{file}, RelationOptions{Positions: true, Columns: t.ColumnsIn(where)}), where)
 	err := eng.WithSession(ctx, "", func(s *engine.Session) error {
 		return SelectBatches(ctx, s, query, columnar.NewBatch([]schema.Column{{Type: schema.Long}}), func(b *columnar.Batch) error {
 			positions = append(positions, b.Vectors[0].Numbers...)

@@ -83,8 +83,7 @@ func (s *sorter) spill(produce func(emit func(rows []int32) error) error) (err e
 			return err
 		}
 	}
-	out := &runFile{scratch: s.scratch}
-	w := columnar.NewWriter(out, &schema.Table{Columns: s.columns})
+	w := columnar.NewWriter(s.scratch, &schema.Table{Columns: s.columns})
 	var run []block
 	err = produce(func(rows []int32) error {
 		for some := range slices.Chunk(rows, 1+s.limit/(2*runsAtOnce)/(s.size()/s.held.Rows)) {
@@ -104,24 +103,13 @@ func (s *sorter) spill(produce func(emit func(rows []int32) error) error) (err e
 	if err != nil {
 		return err
 	}
-	file := io.NewSectionReader(s.scratch, out.end-summary.Bytes, summary.Bytes)
+	file := io.NewSectionReader(s.scratch, s.scratch.Size()-summary.Bytes, summary.Bytes)
 	groups, err := columnar.ReadGroups(file, summary.Bytes)
 	for i, group := range groups {
 		run[i].file, run[i].group = file, group
 	}
 	s.runs, s.spilled.Rows, s.spilled.Bytes = append(s.runs, run), s.spilled.Rows+summary.Rows, s.spilled.Bytes+summary.Bytes
 	return err
-}
-
-type runFile struct {
-	scratch *storage.Scratch
-	end     int64
-}
-
-func (f *runFile) Write(p []byte) (int, error) {
-	extent, err := f.scratch.Append(p)
-	f.end = extent.Offset + extent.Size
-	return int(extent.Size), err
 }
 
 // finish emits all rows in order, as stretches of rows that the gatherer and the keys know during the call.

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/apache/iceberg-go"
@@ -127,11 +128,8 @@ func (t *Table) misplaced() func(*File) bool {
 	for _, order := range t.metadata.SortOrders() {
 		sorted[order.OrderID()] = serves(idsOfOrder(order))
 	}
-	// A file that names no order is from before layouts could be chosen.
-	byRoles := serves(orderIDs(&schema.Table{Columns: t.Def.Columns, Sort: t.Def.Roles.Order()}))
 	return func(f *File) bool {
-		order := f.entry.order
-		return !slices.Equal(f.tuple.fields, fields) || order == nil && !byRoles || order != nil && !sorted[*order]
+		return !slices.Equal(f.tuple.fields, fields) || !sorted[*cmp.Or(f.entry.order, new(table.UnsortedSortOrderID))]
 	}
 }
 

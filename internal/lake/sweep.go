@@ -2,7 +2,6 @@ package lake
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"path"
@@ -10,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apache/iceberg-go"
 	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/storage"
@@ -34,7 +32,7 @@ func (l *Lake) Sweep(ctx context.Context, now time.Time) (int, error) {
 	for _, name := range names {
 		t, err := l.Find(ctx, name)
 		if err == nil && t != nil {
-			err = t.references(referenced)
+			err = t.references(ctx, referenced)
 		}
 		if unlessDamage(err) != nil {
 			return 0, err
@@ -82,6 +80,15 @@ func (l *Lake) listOwn(ctx context.Context) ([]storage.Entry, error) {
 	return entries, err
 }
 
+func (l *Lake) removeBelow(store storage.Store, dir string) error {
+	entries, err := store.List(dir)
+	var names []string
+	for _, entry := range entries {
+		names = append(names, entry.Name)
+	}
+	return errors.Join(err, l.removeAll(names))
+}
+
 // removeAll takes the names of the tables' files, and of the folder's own.
 func (l *Lake) removeAll(names []string) error {
 	removers, failed := errgroup.WithContext(context.Background())
@@ -96,64 +103,6 @@ func (l *Lake) removeAll(names []string) error {
 	return removers.Wait()
 }
 
-// references adds the name of every file that the table needs for any of its snapshots.
-func (t *Table) references(names map[string]bool) error {
-	names[nameAt(t.pointer.Location)] = true
-	for previous := range t.metadata.PreviousFiles() {
-		names[nameAt(previous.MetadataFile)] = true
-	}
-	if err := t.attached(names); err != nil {
-		return err
-	}
-	for _, m := range t.manifests { // which need not be read again
-		names[nameAt(m.FilePath())] = true
-		for _, f := range m.files {
-			names[f.Name] = true
-		}
-	}
-	for _, s := range t.metadata.Snapshots() {
-		names[nameAt(s.ManifestList)] = true
-		list, err := t.lake.readManifestList(s.ManifestList)
-		if err != nil {
-			return err
-		}
-		for _, file := range list {
-			if name := nameAt(file.FilePath()); !names[name] {
-				names[name] = true
-				err := t.lake.readEntries(file, withoutStats, func(entry iceberg.ManifestEntry) { names[nameAt(entry.DataFile().FilePath())] = true })
-				if err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
-}
-
-// attached adds the attachments that the table has, or that an undo would bring back.
-func (t *Table) attached(names map[string]bool) error {
-	all := []map[string]string{t.Properties}
-	for _, s := range t.metadata.Snapshots() {
-		if s.Summary != nil && s.Summary.Properties[restoreKey] != "" {
-			var restore map[string]string
-			if err := json.Unmarshal([]byte(s.Summary.Properties[restoreKey]), &restore); err != nil {
-				return err
-			}
-			all = append(all, restore)
-		}
-	}
-	for _, properties := range all {
-		for key, value := range properties {
-			if strings.HasPrefix(key, attachmentPrefix) {
-				for _, base := range splitAttachments(value) {
-					names[fileName(t.Name, metadataDir, base)] = true
-				}
-			}
-		}
-	}
-	return nil
-}
-
 // Drop removes a table and its files for good, even if it is too damaged to read. An unknown table is no error.
 func (l *Lake) Drop(ctx context.Context, name string) error {
 	names, err := l.Tables(ctx)
@@ -163,7 +112,7 @@ func (l *Lake) Drop(ctx context.Context, name string) error {
 	// Only files that the table refers to go now: others may belong to a load that is about to make it anew.
 	referenced := map[string]bool{}
 	if t, err := l.Find(ctx, name); err == nil && t != nil {
-		_ = t.references(referenced) // the sweep takes what this misses
+		_ = t.references(ctx, referenced) // the sweep takes what this misses
 	}
 	if err := l.db.SetDropped(ctx, name, time.Now()); err != nil {
 		return err
@@ -174,5 +123,5 @@ func (l *Lake) Drop(ctx context.Context, name string) error {
 	l.cache.Delete(name)
 	// A REST server may keep its metadata elsewhere.
 	maps.DeleteFunc(referenced, func(file string, _ bool) bool { return !strings.HasPrefix(file, fileName(name, "", "")+"/") })
-	return errors.Join(l.removeAll(slices.Collect(maps.Keys(referenced))), l.dropIDs(name))
+	return errors.Join(l.removeAll(slices.Collect(maps.Keys(referenced))), l.DropIDs(name))
 }

@@ -52,10 +52,5 @@ func (trial *Trial) Close() error {
 }
 
 func (trial *Trial) clear() error {
-	entries, err := trial.lake.store.List(path.Join(tablesDir, TrialName))
-	var names []string
-	for _, entry := range entries {
-		names = append(names, entry.Name)
-	}
-	return errors.Join(err, trial.lake.removeAll(names))
+	return trial.lake.removeBelow(trial.lake.store, path.Join(tablesDir, TrialName))
 }

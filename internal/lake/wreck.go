@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 
@@ -64,14 +63,6 @@ func (l *Lake) Inspect(ctx context.Context, name string) (*Table, *Wreck, error)
 	}
 	best.Damage, best.damaged = damage, current.Location
 	return nil, best, nil
-}
-
-// unlessDamage drops an error that is only a file's.
-func unlessDamage(err error) error {
-	if _, damaged := errors.AsType[*Damage](err); damaged {
-		return nil
-	}
-	return err
 }
 
 // piece puts a state together from the manifests that can be read. Files that none of them lists fill the gap, if they
@@ -140,7 +131,7 @@ func (l *Lake) Mend(ctx context.Context, name string, w *Wreck) error {
 		return cmp.Or(err, fmt.Errorf("the table %s has changed meanwhile: run `tarn verify` again", name))
 	}
 	// The number of a lost commit is used again.
-	if err := l.dropIDs(name); err != nil {
+	if err := l.DropIDs(name); err != nil {
 		return err
 	}
 	if l.cache.Delete(name); w.Hopeless {
@@ -162,5 +153,5 @@ func (l *Lake) Mend(ctx context.Context, name string, w *Wreck) error {
 			return err
 		}
 	}
-	return l.tryCommit(context.WithoutCancel(ctx), name, t, change, rand.Int64N(1<<63-1)+1)
+	return l.tryCommit(context.WithoutCancel(ctx), name, t, change, newSnapshotID())
 }

@@ -76,9 +76,11 @@ func (w *FileWriter) Abort() {
 
 // Discard removes files that were never offered to a commit. What it misses, a sweep removes.
 func (l *Lake) Discard(files ...*File) {
+	var names []string
 	for _, f := range files {
-		_ = l.store.Remove(f.Name)
+		names = append(names, f.Name)
 	}
+	_ = l.removeAll(names)
 }
 
 // Iceberg's field ids for position deletes.

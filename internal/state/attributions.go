@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 
@@ -10,45 +11,28 @@ import (
 
 // SaveAttributions stores all of them or none.
 func (db *DB) SaveAttributions(ctx context.Context, all []schema.Attribution) error {
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	for _, a := range all {
-		definition, err := json.Marshal(a)
-		if err == nil {
-			_, err = tx.ExecContext(ctx, `INSERT INTO tarn_attributions VALUES (?, ?)
-				ON CONFLICT (name) DO UPDATE SET definition = excluded.definition`, a.Name, string(definition))
+	return db.transact(ctx, func(tx *Tx) error {
+		for _, a := range all {
+			definition, err := json.Marshal(a)
+			if err == nil {
+				_, err = tx.ExecContext(ctx, `INSERT INTO tarn_attributions VALUES (?, ?)
+					ON CONFLICT (name) DO UPDATE SET definition = excluded.definition`, a.Name, string(definition))
+			}
+			if err != nil {
+				return err
+			}
 		}
-		if err != nil {
-			return errors.Join(err, tx.Rollback())
-		}
-	}
-	return tx.Commit()
+		return nil
+	})
 }
 
 // Attributions lists the attributions by name. Where there is no lake, there are none.
-func (db *DB) Attributions(ctx context.Context) (all []schema.Attribution, err error) {
-	if db == nil {
-		return nil, nil
-	}
-	rows, err := db.QueryContext(ctx, `SELECT definition FROM tarn_attributions ORDER BY name`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		var a schema.Attribution
+func (db *DB) Attributions(ctx context.Context) ([]schema.Attribution, error) {
+	return scanAll(ctx, db, func(rows *sql.Rows) (a schema.Attribution, err error) {
 		var definition []byte
-		if err := rows.Scan(&definition); err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal(definition, &a); err != nil {
-			return nil, err
-		}
-		all = append(all, a)
-	}
-	return all, rows.Err()
+		err = rows.Scan(&definition)
+		return a, errors.Join(err, json.Unmarshal(definition, &a))
+	}, `SELECT definition FROM tarn_attributions ORDER BY name`)
 }
 
 // DeleteAttribution forgets an attribution, if there is one of that name.

@@ -2,7 +2,7 @@ package state
 
 import (
 	"context"
-	"errors"
+	"database/sql"
 )
 
 // Audience is a saved audience. Its definition is the text as it was given, so that errors can point into it.
@@ -14,31 +14,17 @@ type Audience struct {
 
 // SaveAudience reports whether it stored the audience. Unless replace is set, it does not if the name is taken.
 func (db *DB) SaveAudience(ctx context.Context, a Audience, replace bool) (bool, error) {
-	result, err := db.ExecContext(ctx, `INSERT INTO tarn_audiences VALUES (?, ?, ?)
+	return changedAny(db.ExecContext(ctx, `INSERT INTO tarn_audiences VALUES (?, ?, ?)
 		ON CONFLICT (name) DO UPDATE SET table_name = excluded.table_name, definition = excluded.definition WHERE ?`,
-		a.Name, a.Table, a.Definition, replace)
-	if err != nil {
-		return false, err
-	}
-	stored, err := result.RowsAffected()
-	return stored > 0, err
+		a.Name, a.Table, a.Definition, replace))
 }
 
 // Audiences lists the saved audiences by name.
-func (db *DB) Audiences(ctx context.Context) (all []Audience, err error) {
-	rows, err := db.QueryContext(ctx, `SELECT name, table_name, definition FROM tarn_audiences ORDER BY name`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		var a Audience
-		if err := rows.Scan(&a.Name, &a.Table, &a.Definition); err != nil {
-			return nil, err
-		}
-		all = append(all, a)
-	}
-	return all, rows.Err()
+func (db *DB) Audiences(ctx context.Context) ([]Audience, error) {
+	return scanAll(ctx, db, func(rows *sql.Rows) (a Audience, err error) {
+		err = rows.Scan(&a.Name, &a.Table, &a.Definition)
+		return a, err
+	}, `SELECT name, table_name, definition FROM tarn_audiences ORDER BY name`)
 }
 
 // DeleteAudience forgets a saved audience, if there is one of that name.

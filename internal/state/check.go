@@ -21,21 +21,3 @@ func (db *DB) Check(ctx context.Context) (problem string, err error) {
 	}
 	return problem, err
 }
-
-// Unreferenced gives the files that the last sweep found no use for.
-func (db *DB) Unreferenced(ctx context.Context) (names map[string]bool, err error) {
-	rows, err := db.QueryContext(ctx, `SELECT name FROM tarn_unreferenced`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	names = map[string]bool{}
-	for rows.Next() {
-		var name string
-		if err := rows.Scan(&name); err != nil {
-			return nil, err
-		}
-		names[name] = true
-	}
-	return names, rows.Err()
-}

@@ -4,17 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
-	"io/fs"
-	"regexp"
 	"strings"
 )
-
-// Querier is a database, or one moment of it.
-type Querier interface {
-	QueryContext(ctx context.Context, statement string, values ...any) (*sql.Rows, error)
-}
 
 // moment is a transaction that only reads, and holds no writer up.
 type moment struct {
@@ -28,30 +20,9 @@ func (m moment) QueryContext(ctx context.Context, statement string, values ...an
 	return m.conn.QueryContext(ctx, m.kind.bind(statement), values...)
 }
 
-// A table under the line "-- transient" describes one place or its processes, so a copy of the lake starts without its rows.
-const tableStatement = `(?m)^(-- transient\n)?CREATE TABLE IF NOT EXISTS (\w+)`
-
-func lastingTables() (names []string, err error) {
-	files, err := fs.Glob(tableFiles, "tables/*.sql")
-	for i := 0; err == nil && i < len(files); i++ {
-		var statements []byte
-		statements, err = tableFiles.ReadFile(files[i])
-		for _, match := range regexp.MustCompile(tableStatement).FindAllStringSubmatch(string(statements), -1) {
-			if match[1] == "" {
-				names = append(names, match[2])
-			}
-		}
-	}
-	return names, err
-}
-
 // CopyTo replaces the other database's keys, definitions, positions and all else that lasts by this one's. They are
 // of one moment, in which the caller can read more through also.
 func (db *DB) CopyTo(ctx context.Context, other *DB, also func(Querier) error) error {
-	names, err := lastingTables()
-	if err != nil {
-		return err
-	}
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return err
@@ -64,47 +35,35 @@ func (db *DB) CopyTo(ctx context.Context, other *DB, also func(Querier) error) e
 	if err := also(from); err != nil {
 		return err
 	}
-	to, err := other.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = to.Rollback() }()
-	for _, name := range names {
-		if err := copyTable(ctx, from, to, name); err != nil {
-			return fmt.Errorf("copy %s of the database: %w", name, err)
+	return other.transact(ctx, func(to *Tx) error {
+		_, lasting := tableNames()
+		for _, name := range lasting {
+			if err := copyTable(ctx, from, to, name); err != nil {
+				return fmt.Errorf("copy %s of the database: %w", name, err)
+			}
 		}
-	}
-	return to.Commit()
+		return nil
+	})
 }
 
-const valuesPerInsert = 2000
-
-func copyTable(ctx context.Context, from moment, to *Tx, name string) (err error) {
+func copyTable(ctx context.Context, from moment, to *Tx, name string) error {
 	if _, err := to.ExecContext(ctx, `DELETE FROM `+name); err != nil {
 		return err
 	}
-	rows, err := from.QueryContext(ctx, `SELECT * FROM `+name)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	columns, err := rows.Columns()
-	if err != nil {
-		return err
-	}
+	var columns []string
 	var values []any
 	insert := func() error {
-		row := ",(?" + strings.Repeat(",?", len(columns)-1) + ")"
-		_, err := to.ExecContext(ctx, fmt.Sprintf(`INSERT INTO %s ("%s") VALUES %s`,
-			name, strings.Join(columns, `","`), strings.Repeat(row, len(values)/len(columns))[1:]), values...)
-		values = values[:0]
-		return err
+		defer func() { values = values[:0] }()
+		return to.insertAll(ctx, `INSERT INTO `+name+` ("`+strings.Join(columns, `","`)+`") VALUES %s`, len(columns), values)
 	}
-	row, targets := make([]any, len(columns)), make([]any, len(columns))
-	for i := range row {
-		targets[i] = &row[i]
-	}
-	for rows.Next() {
+	err := eachRow(ctx, from, func(rows *sql.Rows) (err error) {
+		if columns, err = rows.Columns(); err != nil {
+			return err
+		}
+		row, targets := make([]any, len(columns)), make([]any, len(columns))
+		for i := range row {
+			targets[i] = &row[i]
+		}
 		if err := rows.Scan(targets...); err != nil {
 			return err
 		}
@@ -114,13 +73,12 @@ func copyTable(ctx context.Context, from moment, to *Tx, name string) (err error
 			}
 			values = append(values, value)
 		}
-		if len(values) >= valuesPerInsert {
-			if err := insert(); err != nil {
-				return err
-			}
+		if len(values) < valuesPerInsert {
+			return nil
 		}
-	}
-	if err := rows.Err(); err != nil || len(values) == 0 {
+		return insert()
+	}, `SELECT * FROM `+name)
+	if err != nil || len(values) == 0 {
 		return err
 	}
 	return insert()

@@ -28,37 +28,23 @@ var (
 )
 
 // SavedViews lists the views by their dashboard's name, and then by their place on it.
-func (db *DB) SavedViews(ctx context.Context) (all []SavedView, err error) {
-	rows, err := db.QueryContext(ctx, `SELECT v.id, v.title, d.name, d.id, v.list, v.query
+func (db *DB) SavedViews(ctx context.Context) ([]SavedView, error) {
+	return scanAll(ctx, db, func(rows *sql.Rows) (v SavedView, err error) {
+		err = rows.Scan(&v.ID, &v.Title, &v.Dashboard, &v.DashboardID, &v.List, &v.Query)
+		return v, err
+	}, `SELECT v.id, v.title, d.name, d.id, v.list, v.query
 		FROM tarn_dashboard_views v JOIN tarn_dashboards d ON d.id = v.dashboard ORDER BY lower(d.name), d.id, v.place`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		var v SavedView
-		if err := rows.Scan(&v.ID, &v.Title, &v.Dashboard, &v.DashboardID, &v.List, &v.Query); err != nil {
-			return nil, err
-		}
-		all = append(all, v)
-	}
-	return all, rows.Err()
 }
 
 // changeDashboards keeps only those with views.
 func (db *DB) changeDashboards(ctx context.Context, change func(*Tx) error) error {
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
+	return db.transact(ctx, func(tx *Tx) error {
+		if err := change(tx); err != nil {
+			return err
+		}
+		_, err := tx.ExecContext(ctx, `DELETE FROM tarn_dashboards WHERE id NOT IN (SELECT dashboard FROM tarn_dashboard_views)`)
 		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // it fails after a commit
-	if err := change(tx); err != nil {
-		return err
-	}
-	if _, err := tx.ExecContext(ctx, `DELETE FROM tarn_dashboards WHERE id NOT IN (SELECT dashboard FROM tarn_dashboard_views)`); err != nil {
-		return err
-	}
-	return tx.Commit()
+	})
 }
 
 func newDashboardID() string { return strings.ToLower(rand.Text()[:10]) }
@@ -94,10 +80,7 @@ func (db *DB) AddView(ctx context.Context, v *SavedView) error {
 
 // changedSome takes the outcome of a statement that names a dashboard or a view.
 func changedSome(result sql.Result, err error) error {
-	if err != nil {
-		return err
-	}
-	if changed, err := result.RowsAffected(); err != nil || changed > 0 {
+	if changed, err := changedAny(result, err); changed || err != nil {
 		return err
 	}
 	return ErrNoDashboard

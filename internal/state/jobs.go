@@ -171,26 +171,20 @@ type JobChange struct {
 
 // ChangeJobs commits what change does, unless it fails. Changes take turns, so revisions appear in order.
 func (db *DB) ChangeJobs(ctx context.Context, change func(*JobChange) error) error {
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }()
-	if db.Kind == PostgreSQL { // a node that freezes now must not hold up the others
-		if _, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '10s'`); err != nil {
+	return db.transact(ctx, func(tx *Tx) error {
+		if db.Kind == PostgreSQL { // a node that freezes now must not hold up the others
+			if _, err := tx.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = '10s'`); err != nil {
+				return err
+			}
+		}
+		c := &JobChange{tx: tx}
+		err := tx.QueryRowContext(ctx, `INSERT INTO tarn_scheduler VALUES ('jobs', 1, '')
+			ON CONFLICT (name) DO UPDATE SET revision = tarn_scheduler.revision + 1 RETURNING revision`).Scan(&c.Revision)
+		if err != nil {
 			return err
 		}
-	}
-	c := &JobChange{tx: tx}
-	err = tx.QueryRowContext(ctx, `INSERT INTO tarn_scheduler VALUES ('jobs', 1, '')
-		ON CONFLICT (name) DO UPDATE SET revision = tarn_scheduler.revision + 1 RETURNING revision`).Scan(&c.Revision)
-	if err == nil {
-		err = change(c)
-	}
-	if err != nil {
-		return err
-	}
-	return tx.Commit()
+		return change(c)
+	})
 }
 
 // Job is the job of that name, or nil.
@@ -251,9 +245,4 @@ func (c *JobChange) AppendLog(ctx context.Context, r *Run, text string, now time
 	}
 	_, err := c.tx.ExecContext(ctx, `UPDATE tarn_runs SET log = ?, logged_at = ? WHERE `+oneRun, log, now.Unix(), r.JobID, r.Start.Unix())
 	return err
-}
-
-// storable is text that PostgreSQL takes.
-func storable(text string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"database/sql"
 	"encoding/hex"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -71,26 +71,16 @@ func (db *DB) CreateKey(ctx context.Context, role Role, app, table string) (key 
 }
 
 // Keys lists every key, revoked ones too, oldest first.
-func (db *DB) Keys(ctx context.Context) (keys []Key, err error) {
-	rows, err := db.QueryContext(ctx, `SELECT id, hash, public_token, role, app, table_name, created_at, revoked_at,
-		id IN (SELECT id FROM tarn_unspilled_keys) FROM tarn_keys ORDER BY created_at, id`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		var key Key
+func (db *DB) Keys(ctx context.Context) ([]Key, error) {
+	return scanAll(ctx, db, func(rows *sql.Rows) (key Key, err error) {
 		var created, revoked int64
-		if err := rows.Scan(&key.ID, &key.hash, &key.Token, &key.Role, &key.App, &key.Table, &created, &revoked, &key.NoSpill); err != nil {
-			return nil, err
-		}
-		key.Created = time.Unix(created, 0).UTC()
-		if revoked != 0 {
+		err = rows.Scan(&key.ID, &key.hash, &key.Token, &key.Role, &key.App, &key.Table, &created, &revoked, &key.NoSpill)
+		if key.Created = time.Unix(created, 0).UTC(); revoked != 0 {
 			key.Revoked = time.Unix(revoked, 0).UTC()
 		}
-		keys = append(keys, key)
-	}
-	return keys, rows.Err()
+		return key, err
+	}, `SELECT id, hash, public_token, role, app, table_name, created_at, revoked_at,
+		id IN (SELECT id FROM tarn_unspilled_keys) FROM tarn_keys ORDER BY created_at, id`)
 }
 
 // ForbidSpill sets a key's NoSpill.
@@ -101,12 +91,9 @@ func (db *DB) ForbidSpill(ctx context.Context, id string) error {
 
 // RevokeKey ends the key with that id. Revoking it again changes nothing.
 func (db *DB) RevokeKey(ctx context.Context, id string) error {
-	result, err := db.ExecContext(ctx,
-		`UPDATE tarn_keys SET revoked_at = CASE revoked_at WHEN 0 THEN ? ELSE revoked_at END WHERE id = ?`, time.Now().Unix(), id)
-	if err != nil {
-		return err
-	}
-	if changed, err := result.RowsAffected(); err != nil || changed > 0 {
+	found, err := changedAny(db.ExecContext(ctx,
+		`UPDATE tarn_keys SET revoked_at = CASE revoked_at WHEN 0 THEN ? ELSE revoked_at END WHERE id = ?`, time.Now().Unix(), id))
+	if found || err != nil {
 		return err
 	}
 	return schema.NotFound("key", id, nil)

@@ -1,10 +1,10 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
-	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -56,66 +56,41 @@ func (db *DB) renew(id string, started, now time.Time) error {
 
 // SweepDue reports whether the last sweep is older than interval, and if so counts one as begun.
 func (db *DB) SweepDue(ctx context.Context, now time.Time, interval time.Duration) (bool, error) {
-	result, err := db.ExecContext(ctx, `UPDATE tarn_lake SET swept_at = ? WHERE swept_at <= ?`, now.Unix(), now.Add(-interval).Unix())
-	if err != nil {
-		return false, err
-	}
-	changed, err := result.RowsAffected()
-	return changed > 0, err
+	return changedAny(db.ExecContext(ctx, `UPDATE tarn_lake SET swept_at = ? WHERE swept_at <= ?`, now.Unix(), now.Add(-interval).Unix()))
 }
 
 // Condemn records that exactly these files are unreferenced, and returns those that have been so for the grace
 // period and since before every live lease began. For the files that brief picks, the period is minutes.
 func (db *DB) Condemn(ctx context.Context, unreferenced []string, brief func(string) bool, now time.Time) (due []string, err error) {
-	tx, err := db.BeginTx(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = tx.Rollback() }()
-	if _, err := tx.ExecContext(ctx, `DELETE FROM tarn_leases WHERE renewed_at < ?`, now.Add(-leaseExpiry).Unix()); err != nil {
-		return nil, err
-	}
-	var oldest sql.NullInt64
-	if err := tx.QueryRowContext(ctx, `SELECT min(started_at) FROM tarn_leases`).Scan(&oldest); err != nil {
-		return nil, err
-	}
-	cutoff := now.Add(-briefGrace).Unix()
-	if oldest.Valid {
-		cutoff = min(cutoff, oldest.Int64-1)
-	}
-	known, err := takeUnreferenced(ctx, tx)
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range unreferenced {
-		since, ok := known[name]
-		if !ok {
-			since = now.Unix()
+	err = db.transact(ctx, func(tx *Tx) error {
+		if _, err := tx.ExecContext(ctx, `DELETE FROM tarn_leases WHERE renewed_at < ?`, now.Add(-leaseExpiry).Unix()); err != nil {
+			return err
 		}
-		if since <= cutoff && (brief(name) || since <= now.Add(-Grace).Unix()) {
-			due = append(due, name)
+		var oldest sql.NullInt64
+		if err := tx.QueryRowContext(ctx, `SELECT min(started_at) FROM tarn_leases`).Scan(&oldest); err != nil {
+			return err
 		}
-		if _, err := tx.ExecContext(ctx, `INSERT INTO tarn_unreferenced VALUES (?, ?)`, name, since); err != nil {
-			return nil, err
+		cutoff := now.Add(-briefGrace).Unix()
+		if oldest.Valid {
+			cutoff = min(cutoff, oldest.Int64-1)
 		}
-	}
-	return due, tx.Commit()
+		known, err := ScanMap[int64](ctx, tx, `DELETE FROM tarn_unreferenced RETURNING name, since`)
+		if err != nil {
+			return err
+		}
+		var values []any
+		for _, name := range unreferenced {
+			since := cmp.Or(known[name], now.Unix())
+			if values = append(values, name, since); since <= cutoff && (brief(name) || since <= now.Add(-Grace).Unix()) {
+				due = append(due, name)
+			}
+		}
+		return tx.insertAll(ctx, `INSERT INTO tarn_unreferenced VALUES %s`, 2, values)
+	})
+	return due, err
 }
 
-func takeUnreferenced(ctx context.Context, tx *Tx) (known map[string]int64, err error) {
-	rows, err := tx.QueryContext(ctx, `DELETE FROM tarn_unreferenced RETURNING name, since`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	known = map[string]int64{}
-	for rows.Next() {
-		var name string
-		var since int64
-		if err := rows.Scan(&name, &since); err != nil {
-			return nil, err
-		}
-		known[name] = since
-	}
-	return known, rows.Err()
+// Unreferenced gives the files that the last sweep found no use for.
+func (db *DB) Unreferenced(ctx context.Context) (map[string]bool, error) {
+	return ScanMap[bool](ctx, db, `SELECT name, true FROM tarn_unreferenced`)
 }

@@ -35,7 +35,7 @@ func connectPostgres(ctx context.Context, url string) (*DB, error) {
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = connectTimeout
 	}
-	db := &DB{stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitSilence)), PostgreSQL}
+	db := &DB{DB: stdlib.OpenDB(*config, stdlib.OptionAfterConnect(limitSilence)), Kind: PostgreSQL}
 	db.SetMaxIdleConns(idleConnections)
 	db.SetConnMaxIdleTime(time.Minute)
 	if err := db.PingContext(ctx); err != nil {
@@ -72,6 +72,16 @@ func (db *DB) changeTables(ctx context.Context, change func() error) error {
 	return change()
 }
 
+// addLackingTables looks first, since even an index that exists locks its table against all writers.
+func (db *DB) addLackingTables(ctx context.Context) error {
+	names, _ := tableNames()
+	lacking, err := scanAll(ctx, db, scanText, `SELECT name FROM unnest(?::TEXT[]) name WHERE to_regclass(name) IS NULL`, names)
+	if len(lacking) == 0 {
+		return err
+	}
+	return db.changeTables(ctx, func() error { return db.addTables(ctx) })
+}
+
 // root is the lake that the database belongs to. If there is none, the error is fs.ErrNotExist.
 func (db *DB) root(ctx context.Context) (root string, err error) {
 	err = db.QueryRowContext(ctx, `SELECT root FROM tarn_root, tarn_lake`).Scan(&root)
@@ -93,7 +103,7 @@ func OpenPostgres(ctx context.Context, url, root string) (*DB, error) {
 		err = fmt.Errorf("the database belongs to the lake in %s", owner)
 	}
 	if err == nil {
-		err = db.changeTables(ctx, func() error { return db.admit(ctx, "the database") })
+		err = db.admit(ctx, "the database")
 	}
 	if err != nil {
 		return nil, errors.Join(err, db.Close())

@@ -2,8 +2,9 @@ package state
 
 import (
 	"context"
-	"errors"
+	"database/sql"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -39,42 +40,27 @@ func (db *DB) Scrub(ctx context.Context, edit func([]byte) ([]byte, bool)) (chan
 
 // Defining names the jobs, sources and attributions whose definitions pass a test, as "job daily".
 func (db *DB) Defining(ctx context.Context, test func([]byte) bool) (names []string, err error) {
-	rows, err := db.QueryContext(ctx, `SELECT 'job ' || name, record FROM tarn_jobs UNION ALL SELECT 'source ' || name, definition FROM tarn_sources
+	definitions, err := ScanMap[[]byte](ctx, db, `SELECT 'job ' || name, record FROM tarn_jobs UNION ALL SELECT 'source ' || name, definition FROM tarn_sources
 		UNION ALL SELECT 'attribution ' || name, definition FROM tarn_attributions`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		var name string
-		var definition []byte
-		if err := rows.Scan(&name, &definition); err != nil {
-			return nil, err
-		}
+	for name, definition := range definitions {
 		if test(definition) {
 			names = append(names, name)
 		}
 	}
-	return names, rows.Err()
+	slices.Sort(names)
+	return names, err
 }
 
-func (db *DB) edits(ctx context.Context, query string, edit func([]byte) ([]byte, bool)) (edits map[string]string, err error) {
-	rows, err := db.QueryContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	edits = map[string]string{}
-	for rows.Next() {
+func (db *DB) edits(ctx context.Context, query string, edit func([]byte) ([]byte, bool)) (map[string]string, error) {
+	edits := map[string]string{}
+	return edits, eachRow(ctx, db, func(rows *sql.Rows) error {
 		var before []byte
-		if err := rows.Scan(&before); err != nil {
-			return nil, err
-		}
+		err := rows.Scan(&before)
 		if after, changed := edit(before); changed {
 			edits[string(before)] = string(after)
 		}
-	}
-	return edits, rows.Err()
+		return err
+	}, query)
 }
 
 // Wipe leaves nothing that was deleted in SQLite's free pages or its log. PostgreSQL's files are its owner's.

@@ -52,11 +52,7 @@ func (db *DB) KeyOfPass(ctx context.Context, kind Pass, secret string, now time.
 
 // EndPass removes a pass. Of several callers, all but one get ErrUnknownPass.
 func (db *DB) EndPass(ctx context.Context, secret string) error {
-	result, err := db.ExecContext(ctx, `DELETE FROM tarn_sessions WHERE hash = ?`, hashPass(secret))
-	if err != nil {
-		return err
-	}
-	if ended, err := result.RowsAffected(); err != nil || ended > 0 {
+	if ended, err := changedAny(db.ExecContext(ctx, `DELETE FROM tarn_sessions WHERE hash = ?`, hashPass(secret))); ended || err != nil {
 		return err
 	}
 	return ErrUnknownPass

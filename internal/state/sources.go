@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"errors"
 
@@ -26,27 +27,12 @@ func (db *DB) SaveSource(ctx context.Context, s schema.Source) error {
 }
 
 // Sources lists the sources by name. Where there is no lake, there are none.
-func (db *DB) Sources(ctx context.Context) (all []Source, err error) {
-	if db == nil {
-		return nil, nil
-	}
-	rows, err := db.QueryContext(ctx, `SELECT definition, last_poll FROM tarn_sources ORDER BY name`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	for rows.Next() {
-		var s Source
+func (db *DB) Sources(ctx context.Context) ([]Source, error) {
+	return scanAll(ctx, db, func(rows *sql.Rows) (s Source, err error) {
 		var definition []byte
-		if err := rows.Scan(&definition, &s.LastPoll); err != nil {
-			return nil, err
-		}
-		if err := json.Unmarshal(definition, &s.Source); err != nil {
-			return nil, err
-		}
-		all = append(all, s)
-	}
-	return all, rows.Err()
+		err = rows.Scan(&definition, &s.LastPoll)
+		return s, errors.Join(err, json.Unmarshal(definition, &s.Source))
+	}, `SELECT definition, last_poll FROM tarn_sources ORDER BY name`)
 }
 
 // PassedOver is what SetPolled stored about the files that gave no rows, or empty.

@@ -17,7 +17,7 @@ func connectSQLite(path string) (*DB, error) {
 	// Transactions take the write lock at once: SQLite does not wait for it when a reader turns writer.
 	options := "mode=rw&_synchronous=FULL&_busy_timeout=60000&_txlock=immediate&_stmt_cache_size=64"
 	db, err := sql.Open("sqlite3", (&url.URL{Scheme: "file", Path: path, RawQuery: options}).String())
-	return &DB{db, SQLite}, err
+	return &DB{db, SQLite, path}, err
 }
 
 // Open opens the SQLite database at path. If there is none, the error wraps fs.ErrNotExist.

@@ -8,6 +8,8 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"regexp"
+	"strings"
 	"time"
 )
 
@@ -30,23 +32,36 @@ var tableFiles embed.FS
 type DB struct {
 	*sql.DB
 	Kind Kind
+	path string // of SQLite's file
 }
 
 // Setup adds a caller's own tables to a new database.
 type Setup func(*DB) error
 
-// addTables makes those that are missing. If none is, it writes nothing.
+// tableScript makes the tables that are missing. If none is, it writes nothing.
+func tableScript() string {
+	names, _ := fs.Glob(tableFiles, "tables/*.sql") // embedded files can always be read
+	var script strings.Builder
+	for _, name := range names {
+		statements, _ := tableFiles.ReadFile(name)
+		script.WriteString(string(statements) + "\n;\n")
+	}
+	return script.String()
+}
+
+// tableNames also lists those that a copy of the lake takes along. One under the line "-- transient" describes a place
+// or its processes, and is not among them.
+func tableNames() (all, lasting []string) {
+	for _, match := range regexp.MustCompile(`(?m)^(-- transient\n)?CREATE TABLE IF NOT EXISTS (\w+)`).FindAllStringSubmatch(tableScript(), -1) {
+		if all = append(all, match[2]); match[1] == "" {
+			lasting = append(lasting, match[2])
+		}
+	}
+	return all, lasting
+}
+
 func (db *DB) addTables(ctx context.Context) error {
-	names, err := fs.Glob(tableFiles, "tables/*.sql")
-	var script []byte
-	for i := 0; err == nil && i < len(names); i++ {
-		var statements []byte
-		statements, err = tableFiles.ReadFile(names[i])
-		script = append(append(script, statements...), "\n;"...)
-	}
-	if err == nil {
-		_, err = db.DB.ExecContext(ctx, string(script))
-	}
+	_, err := db.DB.ExecContext(ctx, tableScript())
 	return err
 }
 
@@ -70,6 +85,9 @@ func (db *DB) admit(ctx context.Context, name string) error {
 	}
 	if version > FormatVersion {
 		return fmt.Errorf("%s has format version %d, and this tarn knows up to %d: use a newer tarn", name, version, FormatVersion)
+	}
+	if db.Kind == PostgreSQL {
+		return db.addLackingTables(ctx)
 	}
 	return db.addTables(ctx)
 }

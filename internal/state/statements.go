@@ -3,6 +3,8 @@ package state
 import (
 	"context"
 	"database/sql"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -43,19 +45,22 @@ type Tx struct {
 	kind Kind
 }
 
-// BeginTx waits until no other transaction runs, and starts one.
-func (db *DB) BeginTx(ctx context.Context, options *sql.TxOptions) (*Tx, error) {
-	tx, err := db.DB.BeginTx(ctx, options)
+// transact waits until no other transaction runs, and commits what change does unless it fails.
+func (db *DB) transact(ctx context.Context, change func(*Tx) error) error {
+	tx, err := db.BeginTx(ctx, nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer func() { _ = tx.Rollback() }()
 	if db.Kind == PostgreSQL {
 		if _, err := tx.ExecContext(ctx, `SELECT pg_advisory_xact_lock($1)`, transactionLock); err != nil {
-			_ = tx.Rollback()
-			return nil, err
+			return err
 		}
 	}
-	return &Tx{tx, db.Kind}, nil
+	if err := change(&Tx{tx, db.Kind}); err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
 // ExecContext is that of sql.Tx, with ? for values.
@@ -73,7 +78,23 @@ func (tx *Tx) QueryRowContext(ctx context.Context, statement string, values ...a
 	return tx.Tx.QueryRowContext(ctx, tx.kind.bind(statement), values...)
 }
 
-// PrepareContext is that of sql.Tx, with ? for values.
-func (tx *Tx) PrepareContext(ctx context.Context, statement string) (*sql.Stmt, error) {
-	return tx.Tx.PrepareContext(ctx, tx.kind.bind(statement))
+const valuesPerInsert = 2000
+
+// insertAll runs a statement whose %s stands for rows of so many values, on all values, in few round trips.
+func (tx *Tx) insertAll(ctx context.Context, statement string, width int, values []any, more ...any) error {
+	for some := range slices.Chunk(values, max(1, valuesPerInsert/width)*width) {
+		if _, err := tx.ExecContext(ctx, fmt.Sprintf(statement, placeholders(len(some)/width, width)), append(some, more...)...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func placeholders(rows, width int) string {
+	return strings.Repeat(",(?"+strings.Repeat(",?", width-1)+")", rows)[1:]
+}
+
+// storable is text that PostgreSQL takes.
+func storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }

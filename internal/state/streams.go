@@ -29,7 +29,7 @@ func (db *DB) ClaimPacks(ctx context.Context, claims []PackClaim, now time.Time)
 		rows, err := scanAll(ctx, db, func(rows *sql.Rows) (c PackClaim, err error) {
 			err = rows.Scan(&c.Session, &c.Number, &c.Place)
 			return c, err
-		}, `INSERT INTO tarn_packs VALUES `+strings.Repeat(`, (?, ?, ?, ?)`, len(some))[2:]+` ON CONFLICT (session) DO UPDATE SET
+		}, `INSERT INTO tarn_packs VALUES `+placeholders(len(some), 4)+` ON CONFLICT (session) DO UPDATE SET
 			number = CASE WHEN excluded.number > tarn_packs.number THEN excluded.number ELSE tarn_packs.number END,
 			place = CASE WHEN excluded.number > tarn_packs.number THEN excluded.place ELSE tarn_packs.place END,
 			claimed_at = excluded.claimed_at RETURNING session, number, place`, values...)
@@ -58,11 +58,6 @@ func (db *DB) SetReached(ctx context.Context, fingerprint string) error {
 // Reached lists the fingerprints of those that have ever answered.
 func (db *DB) Reached(ctx context.Context) ([]string, error) {
 	return scanAll(ctx, db, scanText, `SELECT fingerprint FROM tarn_streams`)
-}
-
-func scanText(rows *sql.Rows) (text string, err error) {
-	err = rows.Scan(&text)
-	return text, err
 }
 
 // WebhookPosition is how far a webhook has come, and whether that was ever stored.

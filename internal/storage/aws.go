@@ -40,6 +40,9 @@ const (
 // ErrUnavailable marks a failure that says nothing about the file, so that trying later may help.
 var ErrUnavailable = errors.New("S3 is unavailable")
 
+// ErrRejected is among those, but says that S3 is up: it is how an expired or malformed session token is answered.
+var ErrRejected = errors.New("it rejects the request")
+
 // IsS3 reports whether a path is an s3:// URL.
 func IsS3(path string) bool { return strings.HasPrefix(path, S3Scheme) }
 
@@ -163,8 +166,11 @@ func Explain(err error) error {
 	if answer, ok := errors.AsType[smithy.APIError](err); ok {
 		text = answer.ErrorCode() + ": " + answer.ErrorMessage()
 	}
-	if StatusOf(err) == http.StatusForbidden {
+	switch StatusOf(err) {
+	case http.StatusForbidden:
 		return errors.New(text)
+	case http.StatusBadRequest:
+		return fmt.Errorf("%w: %w: %s", ErrUnavailable, ErrRejected, text)
 	}
 	return fmt.Errorf("%w: %s", ErrUnavailable, text)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"sync"
 )
@@ -107,7 +106,7 @@ func (c *Cache) drop(name string) error {
 		return err
 	}
 	for _, err := range []error{os.Truncate(path+rangesSuffix, 0), os.Remove(path), os.Remove(path + rangesSuffix)} {
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if ignoreMissing(err) != nil {
 			return err
 		}
 	}

@@ -105,13 +105,6 @@ func (c *Cache) trim(limit int64) error {
 	return nil
 }
 
-func ignoreMissing(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
 // Evict removes the copy of a name, and those whose names start with it, unless they are in use.
 func (c *Cache) Evict(name string) {
 	dir, base := path.Split(name)

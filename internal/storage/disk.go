@@ -143,10 +143,7 @@ func (d *Disk) List(dir string) ([]Entry, error) {
 				entries = append(entries, Entry{Name: name, Size: info.Size(), Modified: info.ModTime()})
 			}
 		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
+		return ignoreMissing(err)
 	})
 	return entries, err
 }

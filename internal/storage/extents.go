@@ -6,6 +6,11 @@ import (
 	"sort"
 )
 
+// Extent is a range of a file.
+type Extent struct {
+	Offset, Size int64
+}
+
 // End is the offset after the last byte.
 func (e Extent) End() int64 { return e.Offset + e.Size }
 

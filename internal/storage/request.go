@@ -24,8 +24,5 @@ func Asked(store Store, name string) bool {
 
 // Withdraw removes a request, if it is still there.
 func Withdraw(store Store, name string) error {
-	if err := store.Remove(name); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return ignoreMissing(store.Remove(name))
 }

@@ -99,6 +99,22 @@ func (s *S3) OpenContext(ctx context.Context, name string) (_ Reader, err error)
 	return r, nil
 }
 
+// OpenCopy is Open for reading in any order. A file of several pieces is first copied whole to the disk.
+func (s *S3) OpenCopy(name string) (Reader, error) {
+	r, err := s.Open(name)
+	if err != nil || r.Size() <= pieceBytes {
+		return r, err
+	}
+	scratch, err := s.newScratch()
+	if err != nil {
+		return nil, err
+	}
+	if _, err := io.Copy(scratch, io.NewSectionReader(r, 0, r.Size())); err != nil {
+		return nil, errors.Join(err, scratch.Close())
+	}
+	return scratch, nil
+}
+
 type s3Reader struct {
 	ctx   context.Context
 	store *S3

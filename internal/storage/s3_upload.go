@@ -29,16 +29,15 @@ type Upload struct {
 
 // NewUpload starts one.
 func (s *S3) NewUpload() (*Upload, error) {
-	if s.ScratchDir != "" {
-		_ = os.MkdirAll(s.ScratchDir, 0o755) // making the file tells
-	}
-	scratch, err := NewScratch(s.ScratchDir)
+	scratch, err := s.newScratch()
 	return &Upload{scratch, s}, err
 }
 
-func (u *Upload) Write(p []byte) (int, error) {
-	written, err := u.Append(p)
-	return int(written.Size), err
+func (s *S3) newScratch() (*Scratch, error) {
+	if s.ScratchDir != "" {
+		_ = os.MkdirAll(s.ScratchDir, 0o755) // making the file tells
+	}
+	return NewScratch(s.ScratchDir)
 }
 
 // Sync implements Writer. Nothing is durable before it is sent.
@@ -48,7 +47,7 @@ func (*Upload) Sync() error { return nil }
 func (u *Upload) Replace(name string) error { return u.send(name, true) }
 
 func (u *Upload) send(name string, replace bool) error {
-	return u.store.upload(context.Background(), name, u.Scratch, u.size.Load(), replace)
+	return u.store.upload(context.Background(), name, u.Scratch, u.Size(), replace)
 }
 
 func (s *S3) upload(ctx context.Context, name string, content io.ReaderAt, size int64, replace bool) (err error) {

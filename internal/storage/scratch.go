@@ -17,11 +17,6 @@ type Scratch struct {
 	size atomic.Int64
 }
 
-// Extent is a range of a Scratch.
-type Extent struct {
-	Offset, Size int64
-}
-
 // NewScratch makes a scratch file in dir.
 func NewScratch(dir string) (*Scratch, error) {
 	f, err := os.CreateTemp(dir, "scratch-")
@@ -43,6 +38,15 @@ func (s *Scratch) Append(p []byte) (Extent, error) {
 	}
 	return Extent{Offset: offset, Size: size}, nil
 }
+
+// Write appends.
+func (s *Scratch) Write(p []byte) (int, error) {
+	written, err := s.Append(p)
+	return int(written.Size), err
+}
+
+// Size counts the bytes so far.
+func (s *Scratch) Size() int64 { return s.size.Load() }
 
 // ReadAt implements io.ReaderAt.
 func (s *Scratch) ReadAt(p []byte, offset int64) (int, error) { return s.file.ReadAt(p, offset) }

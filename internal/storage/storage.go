@@ -4,6 +4,7 @@ package storage
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"time"
 )
 
@@ -59,4 +60,11 @@ func ReadFile(store Store, name string) ([]byte, error) {
 	content := make([]byte, r.Size())
 	_, err = io.ReadFull(io.NewSectionReader(r, 0, r.Size()), content)
 	return content, errors.Join(err, r.Close())
+}
+
+func ignoreMissing(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

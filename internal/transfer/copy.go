@@ -104,7 +104,7 @@ func (j *job) run(ctx context.Context) (Result, error) {
 		if shared {
 			return nil
 		}
-		names, err := t.PortableFiles()
+		names, err := t.PortableFiles(ctx)
 		if err != nil {
 			return err
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"os"
 	"path"
@@ -91,7 +90,12 @@ func (c carrier) carry(ctx context.Context, name string, content io.ReaderAt, pr
 		return err
 	}
 	sum, size, err := pour(ctx, w, content)
-	if err = errors.Join(err, w.Close()); err != nil {
+	if unmade := w.Close(); unmade != nil {
+		err = errors.Join(err, unmade)
+	} else if err != nil { // a part of a backup's database would pass for a whole backup
+		err = errors.Join(err, c.to.Remove(name))
+	}
+	if err != nil {
 		return fmt.Errorf("copy %s: %w", name, err)
 	}
 	c.tally.add(size)
@@ -147,9 +151,7 @@ func keepOnly(store storage.Store, dir string, names []string) error {
 	wanted := setOf(names)
 	for _, name := range present {
 		if !wanted[name] && err == nil {
-			if err = store.Remove(name); errors.Is(err, fs.ErrNotExist) {
-				err = nil
-			}
+			err = storage.Withdraw(store, name)
 		}
 	}
 	return err

@@ -85,7 +85,7 @@ func (c *check) table(ctx context.Context, name string) (*lake.Table, error) {
 		return nil, err
 	}
 	c.Tables, c.Files, c.Bytes = c.Tables+1, c.Files+len(t.MetadataFiles()), c.Bytes+t.Bytes()
-	if err := errors.Join(c.history(t), c.attachments(t)); err != nil {
+	if err := errors.Join(c.history(ctx, t), c.attachments(t)); err != nil {
 		return nil, err
 	}
 	casualties, err := readAll(ctx, t)
@@ -119,12 +119,12 @@ func readAll(ctx context.Context, t *lake.Table) ([]*lake.Casualty, error) {
 	return casualties, readers.Wait()
 }
 
-func (c *check) history(t *lake.Table) error {
+func (c *check) history(ctx context.Context, t *lake.Table) error {
 	f := Finding{Table: t.Name, Kind: Derived, Fix: rebuilt, mend: func(ctx context.Context) error { return c.Lake.Purge(ctx, t.Name) }}
 	if !isDerived(t.Name) {
 		f.Kind, f.Lost, f.Fix = History, "no rows, but the table's earlier snapshots, and with them undo", restoreOrRepair
 	}
-	return c.blame(t.CheckHistory(), f)
+	return c.blame(t.CheckHistory(ctx), f)
 }
 
 func (c *check) attachments(t *lake.Table) error {

@@ -1,4 +1,4 @@
-// Package s3 tests loads and sources against a real MinIO, behind a proxy that watches and breaks requests.
+// Package s3 tests loads, sources and lakes against a real MinIO, behind a proxy that watches and breaks requests.
 package s3
 
 import (

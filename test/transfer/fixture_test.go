@@ -139,8 +139,9 @@ func (s *site) requireWhole() {
 	_, err := server.Call(s.Context(), s.keys.Write, "/v1/track", []byte(`{"messageId":"m11","anonymousId":"a1","event":"open","properties":{"n":11}}`))
 	require.NoError(s, err)
 	s.await("SELECT count(*), sum(properties_n)::INT FROM events", "[[12,66]]")
-	_, err = server.Call(s.Context(), s.keys.Read, "/api/sql", []byte(`{"sql":"SELECT 1"}`))
+	dashboards, err := server.Call(s.Context(), s.keys.Read, "/api/dashboard/list", nil)
 	require.NoError(s, err)
+	require.Regexp(s, `"Bidding".*"By country".*"bids"`, dashboards)
 	require.NoError(s, server.End(syscall.SIGTERM))
 	require.NotContains(s, server.Log(), "WARN")
 }

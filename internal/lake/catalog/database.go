@@ -57,22 +57,8 @@ func (c *inDatabase) Tables(ctx context.Context) ([]string, error) {
 }
 
 // Locations has the metadata file of each table in the SQL catalog, as a database or a snapshot of one sees it.
-func Locations(ctx context.Context, db state.Querier) (locations map[string]string, err error) {
-	rows, err := db.QueryContext(ctx,
-		`SELECT table_name, metadata_location FROM iceberg_tables WHERE catalog_name = ? AND table_namespace = ?`, ownName, ownName)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, rows.Close()) }()
-	locations = map[string]string{}
-	for rows.Next() {
-		var name, location string
-		if err := rows.Scan(&name, &location); err != nil {
-			return nil, err
-		}
-		locations[name] = location
-	}
-	return locations, rows.Err()
+func Locations(ctx context.Context, db state.Querier) (map[string]string, error) {
+	return state.ScanMap[string](ctx, db, `SELECT table_name, metadata_location FROM iceberg_tables WHERE catalog_name = ? AND table_namespace = ?`, ownName, ownName)
 }
 
 func (c *inDatabase) Current(ctx context.Context, name string) (p Pointer, err error) {
