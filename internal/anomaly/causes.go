@@ -155,7 +155,7 @@ func (q *inquiry) split(parent Cause, periods []mix) (causes []Cause) {
 				c := Cause{Actual: q.value(actual), Expected: q.value(expected), Share: share, score: score}
 				c.Filters = append(slices.Clone(parent.Filters), explore.Filter{Column: m.column, Values: []explore.Value{m.value}})
 				slices.SortFunc(c.Filters, func(a, b explore.Filter) int { return cmp.Compare(a.Column, b.Column) })
-				c.Text = c.describe(q.Kind)
+				c.Text = c.describe(q.Finding)
 				causes = append(causes, c)
 			}
 		}
@@ -200,7 +200,7 @@ func (c Cause) within(other Cause) bool {
 	})
 }
 
-func (c Cause) describe(kind string) string {
+func (c Cause) describe(of Finding) string {
 	var parts []string
 	for _, f := range c.Filters {
 		if f.Values[0].Null {
@@ -213,5 +213,5 @@ func (c Cause) describe(kind string) string {
 	if c.Share > 0.995 {
 		share = "all"
 	}
-	return fmt.Sprintf("%s is %s of the %s", strings.Join(parts, " with "), share, map[string]string{Dip: "drop", Spike: "rise"}[kind])
+	return fmt.Sprintf("%s is %s of the %s", strings.Join(parts, " with "), share, of.Noun())
 }

@@ -220,6 +220,14 @@ func findingOf(points []Point, additive bool, complete time.Time) Finding {
 	return f
 }
 
+// Noun is what a cause has a share of.
+func (f Finding) Noun() string {
+	if f.Kind == Dip {
+		return "drop"
+	}
+	return "rise"
+}
+
 // Describe is a sentence about a finding of some measure, without a full stop.
 func (f Finding) Describe(measure string, zone *time.Location) string {
 	const layout = "Mon Jan 2, 15:04"

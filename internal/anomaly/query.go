@@ -2,7 +2,6 @@ package anomaly
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -104,16 +103,20 @@ func (r *Report) Whole() (Finding, bool) {
 	return findingOf(r.Points[first:last+1], r.Measure.Additive(), r.Complete), true
 }
 
-// ErrNoShares is the error for a measure that is no sum of its rows' parts.
-var ErrNoShares = errors.New("a lowest or highest value has no shares: explain a count, sum, average or ratio")
+// HasShares reports whether a measure is made of its rows' parts, which a lowest or highest value is not.
+func HasShares(m explore.Measure) bool {
+	_, denominator := m.Parts()
+	return denominator != "" || m.Counts()
+}
 
-// Explain ranks the values of the plan's dimensions that explain a finding. None means that all rows changed alike.
+// Explain ranks the values of the plan's dimensions that explain a finding. None means that all rows changed alike,
+// or that the measure has no shares.
 func (s Search) Explain(ctx context.Context, f Finding) ([]Cause, error) {
 	measure := s.Plan.Measures[0]
-	_, denominator := measure.Parts()
-	if denominator == "" && !measure.Counts() {
-		return nil, ErrNoShares
+	if !HasShares(measure) {
+		return nil, nil
 	}
+	_, denominator := measure.Parts()
 	// The usual mix is the median of three. The hours just before miss only the time of day, the day before only the
 	// weekday, and the week before only what has started since.
 	from, length := f.From.In(s.Plan.Zone), f.To.Sub(f.From)

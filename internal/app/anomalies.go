@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -54,26 +53,22 @@ func (x *Explorer) Anomalies(ctx context.Context, view explore.View) (*anomaly.R
 	return s.Find(ctx)
 }
 
-// Causes ranks the values of a view's dimensions that explain how its first measure differed from the usual in some hours.
-func (x *Explorer) Causes(ctx context.Context, view explore.View, from, to time.Time) ([]anomaly.Cause, error) {
-	view.Range = explore.Between(from, to)
+// ExplainHours says how a view's first measure differed from the usual in some hours, and which values of its dimensions explain that.
+func (x *Explorer) ExplainHours(ctx context.Context, view explore.View, hours explore.Span) (Explained, error) {
+	view.Range = explore.Between(hours.From, hours.To)
 	s, err := x.search(ctx, view, 0)
 	if err != nil {
-		return nil, err
+		return Explained{}, err
 	}
 	report, err := s.Find(ctx)
 	if err != nil {
-		return nil, err
+		return Explained{}, err
 	}
 	finding, judged := report.Whole()
 	if !judged {
-		return nil, &Refusal{Invalid, report.Note}
+		return Explained{}, &Refusal{Invalid, report.Note}
 	}
-	causes, err := s.Explain(ctx, finding)
-	if errors.Is(err, anomaly.ErrNoShares) {
-		return nil, RefusalOf(err, Invalid)
-	}
-	return causes, err
+	return explain(ctx, s, finding)
 }
 
 // Explained is a finding with its causes.
@@ -115,9 +110,7 @@ func (x *Explorer) ListAnomalies(ctx context.Context, view explore.View, minChan
 func explain(ctx context.Context, s anomaly.Search, f anomaly.Finding) (Explained, error) {
 	e := Explained{Finding: f, Text: describeFinding(s.Plan, f), Causes: []anomaly.Cause{}}
 	causes, err := s.Explain(ctx, f)
-	if errors.Is(err, anomaly.ErrNoShares) {
-		return e, nil
-	} else if len(causes) > 0 {
+	if len(causes) > 0 {
 		e.Causes, e.Text = causes, e.Text+"; "+causes[0].Text
 	}
 	return e, err

@@ -29,13 +29,15 @@ func (n *Node) AudienceTables(ctx context.Context, scope query.Scope) (found []s
 	return found, err
 }
 
-// DefinitionIn has the roles and columns of a table that a scope shows. Its counts of misfits are those of all apps.
-func (a *App) DefinitionIn(ctx context.Context, scope query.Scope, table string) (*schema.Table, error) {
-	t, err := scope.Open(ctx, a.lake, table)
+// DefinitionIn has the roles of a table that a scope shows, and the columns that it may be offered. Its counts of misfits are those of all apps.
+func (n *Node) DefinitionIn(ctx context.Context, scope query.Scope, table string) (*schema.Table, error) {
+	t, err := scope.Open(ctx, n.lake, table)
 	if err != nil {
 		return nil, err
 	}
-	return t.Def, nil
+	def := *t.Def
+	def.Columns, err = n.Explorer(scope).Columns(ctx, table)
+	return &def, err
 }
 
 func decodeReply[T any](reply *Reply, err error) (value T, _ error) {

@@ -31,11 +31,11 @@ func (n *Node) Schemas(ctx context.Context, scope query.Scope) (schemas []TableS
 		return nil, err
 	}
 	for _, name := range names {
-		t, err := scope.Open(ctx, n.lake, name)
+		def, err := n.DefinitionIn(ctx, scope, name)
 		if err != nil {
 			return nil, err
 		}
-		schemas = append(schemas, TableSchema{t.Name, t.Def.Roles, t.Def.Columns})
+		schemas = append(schemas, TableSchema{name, def.Roles, def.Columns})
 	}
 	return schemas, nil
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -49,6 +50,8 @@ func replyWith(ctx context.Context, contentType string, reply *app.Reply, err er
 // adapt runs a handler in a context that ends when the client leaves.
 func adapt(handler http.Handler) fasthttp.RequestHandler {
 	serve := fasthttpadaptor.NewFastHTTPHandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The address lies in a buffer that the next request overwrites, and a table's name from it is kept in caches.
+		r.URL.Path, r.URL.RawPath, r.URL.RawQuery = strings.Clone(r.URL.Path), strings.Clone(r.URL.RawPath), strings.Clone(r.URL.RawQuery)
 		handler.ServeHTTP(w, r.WithContext(r.Context().Value(exchangeKey{}).(context.Context)))
 	})
 	return func(request *fasthttp.RequestCtx) {

@@ -31,7 +31,11 @@ func findingTitle(f anomaly.Finding) string {
 // findingAddress shows a view's anomalies with this one explained.
 func findingAddress(view explore.View, f anomaly.Finding) string {
 	view.Grain, view.Compare, view.Top = "", false, 0
-	return viewAddress(anomaliesPath, view) + "&at=" + string(explore.Between(f.From, f.To))
+	return addressAt(anomaliesPath, view, f)
+}
+
+func addressAt(path string, view explore.View, f anomaly.Finding) string {
+	return viewAddress(path, view) + "&at=" + string(explore.Between(f.From, f.To))
 }
 
 type anomaliesPage struct {
@@ -98,7 +102,7 @@ func (p *anomaliesPage) row(f anomaly.Finding) findingRow {
 	f.From, f.To = f.From.In(p.Plan.Zone), f.To.In(p.Plan.Zone)
 	return findingRow{
 		Finding: f, Title: findingTitle(f), Period: periodText(explore.Span{From: f.From, To: f.To}), Link: findingAddress(p.View, f),
-		Causes: viewAddress("/anomalies/causes", p.View) + "&at=" + string(explore.Between(f.From, f.To)),
+		Causes: addressAt("/anomalies/causes", p.View, f),
 		Actual: measureFormat(p.Measure)(f.Actual), Expected: usualText(p.Measure, f.Actual, f.Expected),
 	}
 }
@@ -153,7 +157,8 @@ func reportChart(p *explore.Plan, view explore.View, report *anomaly.Report) cha
 type causesPart struct {
 	Causes []causeRow
 	// Whole is "drop" or "rise".
-	Whole string
+	Whole     string
+	HasShares bool
 	// Chart is the first cause's own series, in the days around the finding.
 	Chart chart.Series
 }
@@ -178,15 +183,15 @@ func showCauses(v *visit) error {
 	if err != nil {
 		return invalid("%v", err)
 	}
-	causes, err := x.Causes(v.Context(), view, span.From, span.To)
+	explained, err := x.ExplainHours(v.Context(), view, span)
 	if err != nil {
 		return err
 	}
-	m, around := plan.Measures[0], plan.Settled(view)
+	m, causes, around := plan.Measures[0], explained.Causes, plan.Settled(view)
 	if around.Range = explore.Days(span.From.AddDate(0, 0, -2), span.To.AddDate(0, 0, 1)); span.To.AddDate(0, 0, 1).After(plan.Outline.Last) {
 		around.Range = explore.Days(span.From.AddDate(0, 0, -3), span.To)
 	}
-	part := causesPart{Whole: "rise"}
+	part := causesPart{Whole: explained.Noun(), HasShares: anomaly.HasShares(m)}
 	for _, c := range causes {
 		part.Causes = append(part.Causes, causeRow{
 			Chips: viewControls{View: explore.View{Filters: c.Filters}}.Chips(), Share: c.Share, Link: viewAddress(explorePath, around.Narrowed(c.Filters...)),
@@ -194,9 +199,6 @@ func showCauses(v *visit) error {
 		})
 	}
 	if len(causes) > 0 {
-		if causes[0].Actual < causes[0].Expected {
-			part.Whole = "drop"
-		}
 		first := around.Narrowed(causes[0].Filters...)
 		if report, err := x.Anomalies(v.Context(), first); err == nil {
 			part.Chart = reportChart(&explore.Plan{Zone: plan.Zone, Until: plan.Outline.Last}, first, report)

@@ -91,7 +91,8 @@ func exportMembers(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.download(cmp.Or(b.Name, "audience")+"-members.csv", reply)
+	v.download(cmp.Or(b.Name, "audience")+"-members.csv", reply)
+	return nil
 }
 
 func saveAudience(v *visit) error {

@@ -72,6 +72,8 @@ type overlapPicture struct {
 	Circles []overlapCircle
 	Regions []overlapRegion
 	Others  int
+	// Outside is set if all the circles are exclusions.
+	Outside bool
 }
 
 type overlapCircle struct {
@@ -99,7 +101,7 @@ func (b *builder) showOverlap(v *visit) error {
 	if err != nil {
 		return err
 	}
-	sizes, picture, largest := term.Sizes(result.Nodes), overlapPicture{Others: o.Others}, int64(0)
+	sizes, picture, largest := term.Sizes(result.Nodes), overlapPicture{Others: o.Others, Outside: o.Counts(0)}, int64(0)
 	circles := o.Circles(sizes, width, height)
 	for i, c := range circles {
 		// A letter stands just outside its circle, in a direction of its own.

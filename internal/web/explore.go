@@ -60,7 +60,8 @@ func openView(v *visit, x *app.Explorer, path string, start func(*explore.Outlin
 		return c, invalid("%v", err)
 	}
 	c.Path, c.View = path, c.Plan.Settled(c.View)
-	return c, nil
+	c.offered, err = x.Columns(v.Context(), c.View.Table)
+	return c, err
 }
 
 // A viewProblem is a page that says why a view cannot be shown, and offers the next best.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tarn/internal/explore"
+	"tarn/internal/schema"
 	"tarn/internal/web/format"
 )
 
@@ -19,6 +20,8 @@ type viewControls struct {
 	View   explore.View
 	Plan   *explore.Plan
 	Tables []string
+
+	offered []schema.Column
 }
 
 // A viewLink is one of several choices.
@@ -155,7 +158,7 @@ func (c viewControls) Columns() (columns []viewLink) {
 	for _, d := range c.Plan.Outline.Dimensions {
 		names = append(names, d.Name)
 	}
-	for _, column := range c.Plan.Outline.Def.Columns {
+	for _, column := range c.offered {
 		if explore.Groupable(column) && !slices.Contains(names, column.Name) {
 			names = append(names, column.Name)
 		}

@@ -1,10 +1,7 @@
 package web
 
 import (
-	"cmp"
-	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"tarn/internal/app"
@@ -73,14 +70,14 @@ func showHealth(v *visit) error {
 	h := pipelineHealth{Status: status, Now: app.PulseOf(status.Servers)}
 	h.Rates = chart.Series{Title: "Events and requests per second", Lines: []chart.Line{{Name: "Events stored"}, {Name: "Requests taken"}}}
 	h.Freshness = chart.Series{Title: "Time until an event can be queried", Lines: []chart.Line{{Name: "Freshness"}}, Format: h.Seconds}
+	events, requests, freshness := &h.Rates.Lines[0], &h.Rates.Lines[1], &h.Freshness.Lines[0]
 	for _, p := range append(v.Node.Pulses(), h.Now) {
 		if n := len(h.Rates.Times); n > 0 && !p.Time.After(h.Rates.Times[n-1]) {
 			continue
 		}
 		h.Rates.Times = append(h.Rates.Times, p.Time)
-		for line, value := range map[*chart.Line]float64{&h.Rates.Lines[0]: p.Events, &h.Rates.Lines[1]: p.Requests, &h.Freshness.Lines[0]: p.FreshnessSeconds} {
-			line.Values = append(line.Values, value)
-		}
+		events.Values, requests.Values = append(events.Values, p.Events), append(requests.Values, p.Requests)
+		freshness.Values = append(freshness.Values, p.FreshnessSeconds)
 	}
 	h.Freshness.Times, h.Alerts = h.Rates.Times, status.Alerts()
 	for _, r := range status.Servers {
@@ -102,13 +99,4 @@ func (h *pipelineHealth) add(r app.Report) {
 	if p := r.Probe; p != nil {
 		h.Due, h.Missing = h.Due+p.Due, max(h.Missing, p.MissingPercent/100)
 	}
-}
-
-// origin is this server as the visitor reaches it.
-func (v *visit) origin() string {
-	scheme := "http"
-	if v.TLS != nil || strings.HasPrefix(cmp.Or(v.Header.Get("X-Forwarded-Proto"), v.Header.Get("Referer")), "https") {
-		scheme = "https"
-	}
-	return fmt.Sprintf("%s://%s", scheme, v.Host)
 }

@@ -52,6 +52,14 @@ await analytics.closeAndFlush();`, key.Token, origin)},
 	return all
 }
 
+// origin is this server as the visitor reaches it.
+func (v *visit) origin() string {
+	if v.secure() {
+		return "https://" + v.Host
+	}
+	return "http://" + v.Host
+}
+
 func showKeys(v *visit, made *state.Key) error {
 	keys, err := v.Node.Keys(v.Context())
 	if err != nil {

@@ -46,8 +46,8 @@ func (v *visit) admit(needs app.Access) error {
 
 func (v *visit) setSession(session string, seconds int) {
 	http.SetCookie(v.w, &http.Cookie{
-		Name: v.Node.SessionCookie(), Value: session, Path: "/", MaxAge: seconds, HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: v.TLS != nil || strings.HasPrefix(v.Header.Get("Origin"), "https://"), // also behind a proxy that ends TLS
+		Name: v.Node.SessionCookie(), Value: session, Path: "/", MaxAge: seconds,
+		HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: v.secure(),
 	})
 }
 

@@ -45,6 +45,8 @@ func (s sqlView) request() query.Request {
 
 type sqlExample struct{ Title, SQL, Tab string }
 
+func aFewRows(table string) string { return "SELECT *\nFROM " + sqlName(table) + "\nLIMIT 100" }
+
 // sqlExamples start a visitor off with the first table that has events.
 func sqlExamples(tables []app.TableSchema) []sqlExample {
 	if len(tables) == 0 {
@@ -57,7 +59,7 @@ func sqlExamples(tables []app.TableSchema) []sqlExample {
 		}
 	}
 	table := sqlName(t.Table)
-	examples := []sqlExample{{"A few rows of " + t.Table, fmt.Sprintf("SELECT *\nFROM %s\nLIMIT 100", table), ""}}
+	examples := []sqlExample{{"A few rows of " + t.Table, aFewRows(t.Table), ""}}
 	if t.Roles.Time != "" {
 		examples = append(examples, sqlExample{"Rows per day",
 			fmt.Sprintf("SELECT date_trunc('day', %s) AS day, count(*) AS rows\nFROM %s\nGROUP BY day\nORDER BY day", sqlName(t.Roles.Time), table), "chart"})
@@ -157,5 +159,6 @@ func downloadResult(v *visit) error {
 	if err != nil {
 		return err
 	}
-	return v.download("result."+string(format), reply)
+	v.download("result."+string(format), reply)
+	return nil
 }

@@ -18,9 +18,11 @@ var reservedWords = strings.Fields(`
 	show similar some struct summarize symmetric table tablesample then to trailing true try_cast tuple union unique
 	unpack unpivot using variadic verbose when where window with`)
 
+var plainName = regexp.MustCompile(`^[a-z_][a-z0-9_]*$`)
+
 // sqlName quotes a name only if it must be.
 func sqlName(name string) string {
-	if plain, _ := regexp.MatchString(`^[a-z_][a-z0-9_]*$`, name); plain && !slices.Contains(reservedWords, name) {
+	if plainName.MatchString(name) && !slices.Contains(reservedWords, name) {
 		return name
 	}
 	return engine.Ident(name)

@@ -84,7 +84,7 @@ func tablePageOf(v *visit) (p tablePage, err error) {
 	if p.TableDetails, err = v.Node.TableIn(v.Context(), v.Scope, v.PathValue("table")); err != nil {
 		return p, err
 	}
-	p.Path, p.Query = "/tables/"+p.Table, fmt.Sprintf("SELECT *\nFROM %s\nLIMIT 100", sqlName(p.Table))
+	p.Path, p.Query = "/tables/"+p.Table, aFewRows(p.Table)
 	p.Columns = slices.DeleteFunc(slices.Clone(p.Columns), func(c schema.Column) bool { return c.Name == schema.SourceColumn })
 	if owner, ok := schema.Owner(p.Table); ok {
 		p.Owner = owner

@@ -1,11 +1,7 @@
 package web
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"mime"
 	"net/http"
 	"net/url"
@@ -18,7 +14,6 @@ import (
 	"tarn/internal/query"
 	"tarn/internal/server"
 	"tarn/internal/state"
-	"tarn/internal/web/format"
 )
 
 // A visit is one request, with the key that its session stands for.
@@ -118,71 +113,17 @@ func (v *visit) json(value any) error {
 	return json.NewEncoder(v.w).Encode(value)
 }
 
-var downloadTypes = map[string]string{".csv": "text/csv; charset=utf-8", ".json": "application/json", ".jsonl": "application/jsonl"}
+var downloadTypes = map[string]string{".csv": "text/csv; charset=utf-8", ".jsonl": "application/jsonl"}
 
-// download has the browser save a file. It closes the body.
-func (v *visit) download(name string, body io.ReadCloser) error {
-	v.w.Header().Set("Content-Type", cmp.Or(downloadTypes[path.Ext(name)], "application/octet-stream"))
+// download has the browser save a worker's reply as a file.
+func (v *visit) download(name string, reply *app.Reply) {
+	v.w.Header().Set("Content-Type", downloadTypes[path.Ext(name)])
 	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
-	if reply, ok := body.(*app.Reply); ok {
-		server.SendReply(v.Context(), reply)
-		return nil
-	}
-	_, err := io.Copy(v.w, body)
-	return errors.Join(err, body.Close())
+	server.SendReply(v.Context(), reply)
 }
 
-func invalid(format string, values ...any) error {
-	return &app.Refusal{Cause: app.Invalid, Message: fmt.Sprintf(format, values...)}
-}
-
-// explain is what a visitor may be told of an error.
-func (v *visit) explain(err error) string {
-	_, message := v.judge(err)
-	return message
-}
-
-func (v *visit) judge(err error) (status int, message string) {
-	if v.Context().Err() != nil { // the visitor has moved on, which is nothing to log
-		err = invalid("the request was cancelled")
-	}
-	status, message = server.StatusOf(err)
-	return status, format.Sentence(message)
-}
-
-// A trouble is the data of the error page.
-type trouble struct{ Title, Advice, Message string }
-
-var troubles = map[int]trouble{
-	http.StatusBadRequest:          {Title: "That did not work", Advice: "Go back and change what you asked for."},
-	http.StatusForbidden:           {Title: "Your key does not allow this", Advice: "Sign out, and sign in with a key that has more rights."},
-	http.StatusNotFound:            {Title: "Not found", Advice: "It may have been renamed or removed. Check the address, or pick a page from the menu."},
-	http.StatusUnprocessableEntity: {Title: "That is too much at once", Advice: "Ask for a shorter range or fewer rows."},
-	http.StatusTooManyRequests:     {Title: "The server is busy", Advice: "Try again in a moment."},
-	http.StatusGatewayTimeout:      {Title: "That took too long", Advice: "Ask for a shorter range, or try again."},
-	http.StatusInternalServerError: {Title: "Something went wrong", Advice: "Try again. If it goes on, tell whoever runs this server."},
-}
-
-func (v *visit) fail(err error) {
-	if errors.Is(err, state.ErrUnknownPass) {
-		v.askToSignIn()
-		return
-	}
-	status, message := v.judge(err)
-	t := troubles[status]
-	t.Message = message
-	if v.wantsPart() || v.scripted() && v.Method == http.MethodPost || v.pageWithStatus(status, "error", t.Title, t) != nil {
-		http.Error(v.w, message, status)
-	}
-}
-
-func (v *visit) askToSignIn() {
-	switch {
-	case v.scripted() || v.Method != http.MethodGet:
-		http.Error(v.w, "You are signed out. Reload the page to sign in.", http.StatusUnauthorized)
-	case v.URL.Path == "/":
-		_ = v.redirect(signInPath, "")
-	default:
-		_ = v.redirect(signInPath+"?next="+url.QueryEscape(v.URL.RequestURI()), "")
-	}
+// secure reports whether the browser uses HTTPS, which may end at a proxy.
+func (v *visit) secure() bool {
+	return v.TLS != nil || v.Header.Get("X-Forwarded-Proto") == "https" ||
+		strings.HasPrefix(v.Header.Get("Origin"), "https://") || v.Referer() == "https://"+v.Host+"/"
 }

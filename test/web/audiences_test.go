@@ -148,7 +148,7 @@ func buildAnAudience(t *testing.T, s *site) {
 	tab.see("Unsaved changes")
 	tab.size(7)
 
-	tab.click(".aud-back")
+	tab.click(".crumb")
 	tab.see("Users who did purchase where revenue is above 20 and did share, except those who did anything where country is NO")
 	tab.shot("audience-list")
 	tab.click("#saved-keen-buyers a")

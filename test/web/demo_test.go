@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"tarn/internal/sample"
 )
 
 type runningDemo struct {
@@ -21,13 +23,13 @@ type runningDemo struct {
 }
 
 func (s *site) demoCommand(temp string, flags ...string) *exec.Cmd {
-	cmd := s.command(append([]string{"demo", "--days", "5"}, flags...)...)
+	cmd := s.command(append([]string{"demo"}, flags...)...)
 	cmd.Env = append(os.Environ(), "TMPDIR="+temp, "TARN_LAKE=mine")
 	return cmd
 }
 
-func (s *site) demo(temp string) runningDemo {
-	d := runningDemo{cmd: s.demoCommand(temp, "--listen", "127.0.0.1:0")}
+func (s *site) demo(temp, days string) runningDemo {
+	d := runningDemo{cmd: s.demoCommand(temp, "--days", days, "--listen", "127.0.0.1:0")}
 	d.cmd.Stderr = s.t.Output()
 	stdout, err := d.cmd.StdoutPipe()
 	require.NoError(s.t, err)
@@ -50,17 +52,24 @@ func TestDemo(t *testing.T) {
 	config := filepath.Join(s.dir, "tarn.yaml")
 	require.NoError(t, os.WriteFile(config, []byte("database: ${NOT_FOR_THE_DEMO}\n"), 0o600))
 
-	killed := s.demo(temp)
+	killed := s.demo(temp, "1")
 	require.NoError(t, killed.cmd.Process.Kill())
 	require.Error(t, killed.cmd.Wait())
 	require.DirExists(t, killed.Lake)
-	d := s.demo(temp)
+	dipDays := time.Now().UTC().AddDate(0, 0, -3).Format("Mon, Jan 2")
+	d := s.demo(temp, "25")                                                  // enough to tell what is usual
+	dipDays += "|" + time.Now().UTC().AddDate(0, 0, -3).Format("Mon, Jan 2") // midnight may have passed
 	assert.NoDirExists(t, killed.Lake)
 
 	tab.navigate(d.Link)
 	tab.click(`.sidebar a[href="/audiences"]`)
 	tab.waitFor("#saved-win-back")
 	assert.Equal(t, 5, tab.count(".aud-listed-size .num"))
+
+	// The planted dip is the finding that the page opens with, and its cause ranks first.
+	tab.click(`.sidebar a[href="/anomalies"]`)
+	assert.Regexp(t, `Dip of \d\d%\s+(`+dipDays+"),", tab.text("#findings [aria-current]"))
+	assert.Regexp(t, "^Advertiser is "+sample.DipAdvertiser+" and Country is "+sample.DipCountry+": .* of the drop", tab.text(".anomalies-verdict"))
 
 	// Rows with a stream as their source came through the collector.
 	for _, rows := range []string{"auctions WHERE _source LIKE 'stream:%'", "auctions_rejects", "events_rejects", "daily_spend", "hourly_orders"} {

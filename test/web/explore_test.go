@@ -93,12 +93,12 @@ func TestExploreAndDashboards(t *testing.T) {
 	tab.click("[data-open=rename-dashboard]")
 	tab.fill("#rename-dashboard [name=name]", "Weekly")
 	tab.press("\r")
-	tab.see("/ Weekly")
+	tab.see("Dashboards Weekly")
 	assert.Zero(t, tab.count("#injected"))
 
 	read := s.key("--role", "read")
 	reader := s.openAs(t, read, strings.TrimPrefix(tab.url(), s.URL))
-	reader.see("/ Weekly")
+	reader.see("Dashboards Weekly")
 	assert.Zero(t, reader.count("#dashboard-menu"))
 	var status int
 	reader.eval(`fetch(location.pathname + "/delete", {method: "POST"}).then((r) => r.ok ? 200 : r.status)`, &status)

@@ -103,7 +103,7 @@ func TestEveryPageKeepsToItsKey(t *testing.T) {
 	for i := range 40 {
 		at := time.Now().Add(-time.Duration(i) * time.Hour).UTC().Format(time.RFC3339)
 		fmt.Fprintf(&events, `{"time":%q,"user_id":"u%d","app":"shop","event":%s,"plan":%[3]s,%[3]s:1,"price":%[2]d}`+"\n", at, i%7, quote(markup))
-		fmt.Fprintf(&events, `{"time":%q,"user_id":"hiddenuser","app":"hiddenapp","event":"hiddenevent","plan":"hiddenplan","price":1}`+"\n", at)
+		fmt.Fprintf(&events, `{"time":%q,"user_id":"hiddenuser","app":"hiddenapp","event":"hiddenevent","plan":"hiddenplan","price":1,"hiddencolumn":"x","traits_hiddentrait":1}`+"\n", at)
 	}
 	s.load("events", events.String()+markup+" hiddenreject\n")
 	s.load("secrets", `{"time":"2025-01-01T00:00:00Z","user_id":"secretuser","app":"hiddenapp","event":"secretevent"}`)
@@ -118,8 +118,8 @@ func TestEveryPageKeepsToItsKey(t *testing.T) {
 	}{
 		"admin":     {s.admin, []string{"hiddenevent", "secretevent", "hiddenreject"}, nil},
 		"read":      {s.key("--role", "read"), []string{"hiddenevent", "secretevent"}, []string{"hiddenreject"}},
-		"one table": {s.key("--role", "read", "--table", "events"), []string{"hiddenevent"}, []string{"secret", "hiddenreject"}},
-		"one app":   {s.key("--role", "read", "--app", "shop"), nil, []string{"secret", "hiddenuser", "hiddenapp", "hiddenevent", "hiddenplan", "hiddenreject"}},
+		"one table": {s.key("--role", "read", "--table", "events"), []string{"hiddenevent", "hiddencolumn"}, []string{"secret", "hiddenreject"}},
+		"one app":   {s.key("--role", "read", "--app", "shop"), []string{"price"}, []string{"secret", "hiddenuser", "hiddenapp", "hiddenevent", "hiddenplan", "hiddencolumn", "hiddentrait", "hiddenreject"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var all strings.Builder

@@ -93,6 +93,13 @@ func TestSQLAndTables(t *testing.T) {
 	tab.see("1 row")
 	tab.reload()
 	assert.Equal(t, "9000", tab.text("#result tbody td"))
+	tab.click("#view-chart")
+	tab.see("There is nothing to draw")
+	var copied string
+	tab.eval(element("#view-table")+".href", &copied)
+	tab.navigate("/tables")
+	tab.navigate(copied)
+	assert.Equal(t, "9000", tab.text("#result tbody td"))
 
 	t.Run("tables", func(t *testing.T) { lookAtTables(t, s) })
 }

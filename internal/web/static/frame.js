@@ -2,7 +2,7 @@
 import { all, on, toast } from "./frame/dom.js";
 import { morphChildren } from "./frame/morph.js";
 import { settle } from "./frame/parts.js";
-import { currentURL, isLong, isType, messageOf, request, succeeded, toAddress } from "./frame/request.js";
+import { currentURL, fromAddress, isLong, isType, messageOf, request, succeeded, toAddress } from "./frame/request.js";
 
 export { all, make, on, toast } from "./frame/dom.js";
 
@@ -129,7 +129,7 @@ addEventListener("click", (event) => {
   const link = event.target instanceof Element && event.target.closest("a[href]:not([data-native], [target])");
   if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   const href = link.getAttribute("href") ?? "";
-  const url = new URL(href, location.href);
+  const url = fromAddress(new URL(href, location.href));
   if (url.origin !== location.origin || href.startsWith("#")) return;
   link.closest("details.menu")?.removeAttribute("open");
   if (link.hasAttribute("download") && !isLong(url)) return;
@@ -172,6 +172,14 @@ on("change", "input, textarea, select", (field) => {
   const form = autoForm(field);
   lastTyped = undefined;
   if (form && !field.matches(typed)) submit(form, null, {});
+});
+
+// A long link also works when it is copied, or opened in a new tab.
+document.addEventListener("tarn:swap", () => {
+  for (const link of all("a[href*='?']:not([download])")) {
+    const url = new URL(link.getAttribute("href") ?? "", location.href);
+    if (isLong(url)) link.setAttribute("href", toAddress(url));
+  }
 });
 
 addEventListener("popstate", () => {

@@ -9,8 +9,11 @@ export const isLong = (url) => url.search.length > longQuery;
 /** @param {URL} url */
 export const toAddress = (url) => (isLong(url) ? `${url.pathname}#${url.search}` : url.href);
 
+/** @param {URL|Location} address */
+export const fromAddress = (address) => new URL(address.hash.startsWith("#?") ? address.pathname + address.hash.slice(1) : address.href, address.href);
+
 /** The URL that the address bar stands for. */
-export const currentURL = () => new URL(location.hash.startsWith("#?") ? location.pathname + location.hash.slice(1) : location.href, location.href);
+export const currentURL = () => fromAddress(location);
 
 /**
  * Fetches a whole page, or a part of one. With a body it posts.
