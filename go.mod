@@ -171,3 +171,6 @@ require (
 	google.golang.org/protobuf v1.36.12 // indirect
 	gopkg.in/yaml.v3 v3.0.1 // indirect
 )
+
+// Saves every command the parsing of a catalog that Tarn never uses.
+replace github.com/substrait-io/substrait => ./third_party/substrait

@@ -18,6 +18,7 @@ var generators = map[string]func(io.Writer, sample.Options) error{
 	"events-shuffled-keys": untidy(shuffleKeys),
 	"events-escapes":       untidy(addEscapes),
 	"events-sparse":        untidy(addSparseFields),
+	"events-long":          untidy(addLongText),
 }
 
 type generateCommand struct {

@@ -25,6 +25,9 @@ type bench struct {
 	runs    int
 	built   map[string]string // the programs, by package
 	prepare func(*exec.Cmd)   // if set, it changes each command
+
+	shape    string // if set, the only one to measure
+	appendix string // tables of their own, which follow the figures
 }
 
 func newBench(work string, scale float64, runs int) (*bench, error) {

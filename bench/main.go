@@ -59,6 +59,8 @@ var suites = []suite{
 	{"formats", formatsSuite},
 	{"untidy", untidySuite},
 	{"small-files", smallFilesSuite},
+	{"commands", commandsSuite},
+	{"shapes", shapesSuite},
 	{"advice", adviceSuite},
 	{"compaction", compactionSuite},
 	{"trickle", trickleSuite}, // last, since it grows this process, and with it the peak memory of its children
@@ -68,6 +70,7 @@ type runCommand struct {
 	Suites []string `arg:"" optional:"" help:"Any of ${suites}. The default is all."`
 	Scale  float64  `default:"1" help:"Multiplies the size of the inputs. The goals are set for 1."`
 	Runs   int      `default:"3" help:"Each time is the best of this many."`
+	Shape  string   `enum:",${shapes}" default:"" help:"Narrows the suite shapes to one of ${shapes}."`
 	Work   string   `type:"path" env:"TARN_BENCH_WORK" help:"Where inputs and peers are kept between runs (default: tarn-bench in the user's cache folder)."`
 }
 
@@ -89,6 +92,7 @@ func (c *runCommand) Run() error {
 		return err
 	}
 	defer b.close()
+	b.shape = c.Shape
 	printHeading(os.Stdout, c.Scale, c.Runs)
 	for _, s := range suites {
 		if len(c.Suites) > 0 && !slices.Contains(c.Suites, s.name) {
@@ -102,6 +106,7 @@ func (c *runCommand) Run() error {
 			fmt.Println(f)
 		}
 	}
+	fmt.Print(b.appendix)
 	return nil
 }
 
@@ -111,12 +116,16 @@ func main() {
 		Run      runCommand      `cmd:"" default:"withargs" help:"Run suites. This is the default."`
 		Generate generateCommand `cmd:"" help:"Write sample data to stdout."`
 	}
-	var names []string
+	var names, shapeNames []string
+	for _, s := range shapes {
+		shapeNames = append(shapeNames, s.name)
+	}
 	for _, s := range suites {
 		names = append(names, s.name)
 	}
 	ctx := kong.Parse(&cli, kong.Name("bench"), kong.Vars{
-		"suites": strings.Join(names, ","), "generators": strings.Join(slices.Sorted(maps.Keys(generators)), ","),
+		"suites": strings.Join(names, ","), "shapes": strings.Join(shapeNames, ","),
+		"generators": strings.Join(slices.Sorted(maps.Keys(generators)), ","),
 	})
 	ctx.FatalIfErrorf(ctx.Run())
 }

@@ -77,21 +77,26 @@ func (b *bench) lateClicks(d dataset, n int, where string, window int) (*clicks,
 	return c, err
 }
 
-// prepare gives a new lake of the auctions in which the attribution has run, for a click that matches nothing.
+// prepare gives a new lake of the auctions that awaits the clicks.
 func (c *clicks) prepare() (*table, error) {
 	t, err := c.auctionsWithIDs(c.dataset)
 	if err != nil {
 		return nil, err
 	}
+	return t, t.awaitClicks("auction_id", c.window)
+}
+
+// awaitClicks attributes the table clicks, whose column key has this table's id, and runs that for a click that matches nothing.
+func (t *table) awaitClicks(key string, windowDays int) error {
 	stray, definitions := filepath.Join(t.lake, "stray.csv"), filepath.Join(t.lake, "clicked.yaml")
-	err = errors.Join(os.WriteFile(stray, []byte("auction_id,timestamp\nnone,2025-01-15 00:00:00\n"), 0o644), os.WriteFile(definitions, fmt.Appendf(nil,
-		"attributions: {clicked: {from: clicks, to: auctions, match: {auction_id: id}, window: %dd, set: {clicked_at: timestamp}}}", c.window), 0o644))
+	err := errors.Join(os.WriteFile(stray, []byte(key+",timestamp\nnone,2025-01-15 00:00:00\n"), 0o644), os.WriteFile(definitions, fmt.Appendf(nil,
+		"attributions: {clicked: {from: clicks, to: %s, match: {%s: id}, window: %dd, set: {clicked_at: timestamp}}}", t.name, key, windowDays), 0o644))
 	for _, args := range [][]string{{"load", "clicks", stray}, {"apply", definitions}} {
 		if err == nil {
 			_, err = t.tarn(nil, args...)
 		}
 	}
-	return t, err
+	return err
 }
 
 // attribute times a whole load of the clicks, from the process's start to its exit.

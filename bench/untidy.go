@@ -9,6 +9,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 
 	"tarn/internal/sample"
@@ -48,6 +49,15 @@ func shuffleKeys(value []byte, random *rand.Rand) []byte {
 var escapes = strings.NewReplacer(`"com.demo.`, `"com\/d\u00e9mo\/`, `"u_`, `"\"u\"\t`, `"free"`, `"\u514d\u8d39"`, `"ios"`, `"\ud83c\udf4e"`)
 
 func addEscapes(line []byte, _ *rand.Rand) []byte { return []byte(escapes.Replace(string(line))) }
+
+// addLongText adds 1 to 3 KB of words, as a stack trace or a comment has.
+func addLongText(line []byte, random *rand.Rand) []byte {
+	line = append(bytes.Clone(line[:len(line)-1]), `,"message":"`...)
+	for end := len(line) + 1000 + random.IntN(2000); len(line) < end; {
+		line = append(strconv.AppendUint(line, 1e6+7919*random.Uint64N(5000), 36), ' ')
+	}
+	return append(line, `."}`...)
+}
 
 // addSparseFields adds ten of 700 fields, half of them numbers.
 func addSparseFields(line []byte, random *rand.Rand) []byte {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
+	"sort"
 
 	"tarn/internal/lake"
 	"tarn/internal/schema"
@@ -21,8 +21,7 @@ type spans []span
 // times hold all the rows that have changed in a table.
 func (c changes) times(s side) (all spans) {
 	for _, f := range slices.Concat(c.added, c.thinned) {
-		stats := f.Stats(s.time.ID)
-		all = append(all, span{int64(binary.LittleEndian.Uint64(stats.Low)), int64(binary.LittleEndian.Uint64(stats.High))})
+		all = append(all, s.times(f))
 	}
 	for _, partition := range c.unknown {
 		if s.Def.Partition == schema.Unpartitioned {
@@ -31,6 +30,12 @@ func (c changes) times(s side) (all spans) {
 		all = append(all, span{s.Def.Partition.Start(partition).UnixMicro(), s.Def.Partition.Start(partition+1).UnixMicro() - 1})
 	}
 	return all.widened(0, 0)
+}
+
+// times are those of a file's rows.
+func (s side) times(f *lake.File) span {
+	stats := f.Stats(s.time.ID)
+	return span{int64(binary.LittleEndian.Uint64(stats.Low)), int64(binary.LittleEndian.Uint64(stats.High))}
 }
 
 // widened moves each span's ends out, and joins those that then overlap. It takes them in any order.
@@ -48,21 +53,28 @@ func (all spans) widened(before, after int64) (joined spans) {
 
 // files lists those of a table that may have rows in the spans.
 func (all spans) files(s side) []*lake.File {
-	either := lake.Or{}
-	for _, span := range all {
-		either = append(either, lake.And{
-			lake.Compare{Column: s.time, Op: lake.GreaterEqual, Value: lake.Value{Int: span.first}},
-			lake.Compare{Column: s.time, Op: lake.LessEqual, Value: lake.Value{Int: span.last}},
-		})
+	if len(all) == 0 {
+		return nil
 	}
-	return s.Prune(either)
+	between := s.Prune(lake.And{
+		lake.Compare{Column: s.time, Op: lake.GreaterEqual, Value: lake.Value{Int: all[0].first}},
+		lake.Compare{Column: s.time, Op: lake.LessEqual, Value: lake.Value{Int: all[len(all)-1].last}},
+	})
+	return slices.DeleteFunc(slices.Clone(between), func(f *lake.File) bool {
+		own := s.times(f)
+		next := sort.Search(len(all), func(i int) bool { return all[i].last >= own.first })
+		return next == len(all) || all[next].first > own.last
+	})
 }
 
-// hold is the SQL condition for a time in the spans.
+// hold is the SQL condition for a time in the spans. It is a binary search, since there may be a span for each day.
 func (all spans) hold(micros string) string {
-	tests := []string{"false"}
-	for _, s := range all {
-		tests = append(tests, fmt.Sprintf("%s BETWEEN %d AND %d", micros, s.first, s.last))
+	switch half := len(all) / 2; len(all) {
+	case 0:
+		return "false"
+	case 1:
+		return fmt.Sprintf("(%s BETWEEN %d AND %d)", micros, all[0].first, all[0].last)
+	default:
+		return fmt.Sprintf("CASE WHEN %s < %d THEN %s ELSE %s END", micros, all[half].first, all[:half].hold(micros), all[half:].hold(micros))
 	}
-	return "(" + strings.Join(tests, " OR ") + ")"
 }

@@ -10,9 +10,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/parquet-go/parquet-go/encoding/thrift"
-	"github.com/parquet-go/parquet-go/format"
-
 	"tarn/internal/schema"
 )
 
@@ -43,14 +40,10 @@ func (r *GroupReader) Check(file io.ReaderAt, group *Group, columns []schema.Col
 
 func checkPages(chunk []byte) error {
 	for len(chunk) > 0 {
-		var header format.PageHeader
-		r := new(thrift.CompactProtocol).NewReaderFromBytes(chunk)
-		err := thrift.NewDecoder(r).Decode(&header)
-		size := int(header.CompressedPageSize)
-		if chunk = chunk[r.BytesRead():]; err != nil || size < 0 || size > len(chunk) || int32(crc32.ChecksumIEEE(chunk[:size])) != header.CRC {
+		header, packed, rest, err := cutPage(chunk)
+		if chunk = rest; err != nil || int32(crc32.ChecksumIEEE(packed)) != header.CRC {
 			return errors.New("a page does not match its checksum")
 		}
-		chunk = chunk[size:]
 	}
 	return nil
 }

@@ -1,7 +1,5 @@
 package columnar
 
-import "slices"
-
 // fewEntries is the size of dictionary up to which each entry is looked up once, and not once for each row.
 const fewEntries = trialEntries / 2
 
@@ -25,9 +23,7 @@ func (b *Batch) Append(from *Batch) {
 		for code := range int32(source.Texts.Len()) {
 			codes = append(codes, v.Texts.Add(source.Texts.At(code)))
 		}
-		for _, code := range source.Codes {
-			v.Codes = append(v.Codes, codes[code])
-		}
+		v.Codes = appendAt(v.Codes, codes, source.Codes)
 	}
 }
 
@@ -69,10 +65,7 @@ func (g *Gatherer) Gather(to *Batch, rows []int32) {
 		places := g.place(v.Valid[first:], i, rows)
 		switch {
 		case v.Type.Fixed():
-			v.Numbers = slices.Grow(v.Numbers, len(places))
-			for _, place := range places {
-				v.Numbers = append(v.Numbers, source.Numbers[place])
-			}
+			v.Numbers = appendAt(v.Numbers, source.Numbers, places)
 		case source.Texts.Len() > fewEntries:
 			for _, place := range places {
 				v.Codes = append(v.Codes, v.Texts.Add(source.Texts.At(source.Codes[place])))

@@ -73,7 +73,7 @@ func (c *Comparer) buildSketches(ctx context.Context, r recipe, month int32, fil
 	if known, ok := c.built[from]; ok {
 		return known, nil
 	}
-	b, err := readMonth(ctx, c.Lake, c.Engine, c.Source, r, month, files)
+	b, err := readMonth(ctx, c.Lake, c.Source, r, month, files)
 	if err != nil {
 		return digests, err
 	}

@@ -46,7 +46,11 @@ func Import(ctx context.Context, l *lake.Lake, table, zone string, files []sourc
 	if err != nil {
 		return Transfer{}, err
 	}
-	im := importer{keeper: newKeeper(l, table, zone), limit: importBytes, result: Transfer{Table: table, Files: len(files)}}
+	list, err := l.Privacy().List(ctx)
+	if err != nil {
+		return Transfer{}, err
+	}
+	im := importer{keeper: newKeeper(l, table, zone), scrub: Scrub{People: list.Mentions()}, limit: importBytes, result: Transfer{Table: table, Files: len(files)}}
 	defer im.close()
 	return im.run(ctx, files)
 }
@@ -68,6 +72,7 @@ func importZone(ctx context.Context, l *lake.Lake, table, zone string) (string, 
 
 type importer struct {
 	*keeper
+	scrub  Scrub
 	limit  int
 	result Transfer
 
@@ -112,8 +117,13 @@ func (im *importer) addBatch(f source.File, batch arrow.RecordBatch, before int6
 	}
 	for i := range int(batch.NumRows()) {
 		row, err := columns.row(i)
+		if err == nil {
+			row.encoded, _, err = im.scrub.apply(row.key, row.encoded)
+		}
 		if err != nil {
 			return fmt.Errorf("row %d: %w", before+int64(i)+1, err)
+		} else if row.encoded == nil {
+			continue
 		}
 		month := monthOf(row.day)
 		im.rows[month] = append(im.rows[month], row)

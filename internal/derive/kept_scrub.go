@@ -7,6 +7,7 @@ import (
 
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/privacy"
 	"tarn/internal/schema"
 	"tarn/internal/sketch"
 )
@@ -37,10 +38,10 @@ func RefreshExisting(ctx context.Context, l *lake.Lake, eng *engine.Engine, tabl
 
 // Scrub says what kept sketches must lose. They have no rows to be made from again.
 type Scrub struct {
-	// Hashes are those of users, in order.
-	Hashes []uint64
-	// Attribute and Value, if set, pick the sketches that go whole.
-	Attribute, Value func(string) bool
+	// People, if set, lose their hashes, and the sketches by a value that names them.
+	People *privacy.Mentions
+	// Attribute, if set, picks sketches that go whole.
+	Attribute func(string) bool
 }
 
 // ScrubKept rewrites the months of a table's kept sketches that hold any of that, and counts the sketches concerned.
@@ -81,27 +82,40 @@ func ScrubKept(ctx context.Context, l *lake.Lake, table string, s Scrub, dryRun 
 	return changed, err
 }
 
-func (s Scrub) pass(ctx context.Context, l *lake.Lake, files []*lake.File, add rowSink) (changed int64, err error) {
+func (s Scrub) pass(ctx context.Context, l *lake.Lake, files []*lake.File, add rowSink) (count int64, err error) {
 	err = eachSketch(ctx, l, files, func(k key, encoded []byte) error {
-		if k.attr != null && (s.Attribute != nil && s.Attribute(k.attr.text()) || s.Value != nil && k.value != null && s.Value(k.value.text())) {
-			changed++
-			return nil
+		left, changed, err := s.apply(k, encoded)
+		if changed {
+			count++
 		}
-		before, err := sketch.Decode(encoded)
-		if err != nil {
+		if left == nil {
 			return err
 		}
-		after := before.Except(sketch.Of(s.Hashes))
-		if slices.Contains(s.Hashes, after.Theta) && len(after.Hashes) > 0 { // theta is the smallest hash that was left out
-			after = after.Trim(len(after.Hashes) - 1)
-		}
-		if after.Theta == before.Theta && len(after.Hashes) == len(before.Hashes) {
-			return add(k, encoded)
-		}
-		if changed++; len(after.Hashes) == 0 && after.Exact() { // its key alone would tell of them
-			return nil
-		}
-		return add(k, after.Append(nil))
+		return add(k, left)
 	})
-	return changed, err
+	return count, err
+}
+
+// apply gives what is left of a sketch, or nil.
+func (s Scrub) apply(k key, encoded []byte) (left []byte, changed bool, err error) {
+	if k.attr != null && (s.Attribute != nil && s.Attribute(k.attr.text()) || k.value != null && s.People.MentionedIn([]byte(k.value.text()))) {
+		return nil, true, nil
+	} else if s.People == nil {
+		return encoded, false, nil
+	}
+	before, err := sketch.Decode(encoded)
+	if err != nil {
+		return nil, false, err
+	}
+	after := sketch.Sketch{Theta: before.Theta, Hashes: slices.DeleteFunc(slices.Clone(before.Hashes), s.People.HasHash)}
+	if s.People.HasHash(after.Theta) && len(after.Hashes) > 0 { // theta is the smallest hash that was left out
+		after = after.Trim(len(after.Hashes) - 1)
+	}
+	switch {
+	case after.Theta == before.Theta && len(after.Hashes) == len(before.Hashes):
+		return encoded, false, nil
+	case len(after.Hashes) == 0 && after.Exact(): // its key alone would tell of them
+		return nil, true, nil
+	}
+	return after.Append(nil), true, nil
 }

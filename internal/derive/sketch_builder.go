@@ -36,6 +36,7 @@ type SketchBuilder struct {
 	def    *schema.Table
 	recipe recipe
 	limit  int
+	only   *int32 // if set, the one month that is wanted
 
 	mu    sync.Mutex
 	runs  []run
@@ -79,6 +80,9 @@ func (b *SketchBuilder) Add(batch *columnar.Batch) error {
 	c := cutters.Get().(*cutter)
 	block, runs := c.cut(v, r.calendar)
 	cutters.Put(c)
+	if b.only != nil {
+		runs = slices.DeleteFunc(runs, func(r run) bool { return r.month != *b.only })
+	}
 
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -1,7 +1,7 @@
 package derive
 
 import (
-	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -83,33 +83,41 @@ func (g *groupIndex) readSketches(file io.ReaderAt, rows []int, use func(encoded
 	return nil
 }
 
-func readGroupIndex(file io.ReaderAt, group columnar.Group) (_ *groupIndex, err error) {
-	d := decoders.Get().(*columnar.Decoder)
-	defer decoders.Put(d)
-	g := &groupIndex{}
-	for column := appColumn; column <= valueColumn; column++ {
-		entries, codes, err := d.Coded(file, &group.Chunks[column])
-		if err != nil {
-			return nil, err
-		}
-		values := make([]label, 1+len(entries))
-		for i, entry := range entries {
-			values[1+i] = labelOf(entry)
-		}
-		for row := range codes {
-			codes[row]++
-		}
-		g.labels[column] = labelColumn{values: values, codes: codes}
+// keyReader reads the keys of row groups. It is all scratch memory.
+type keyReader struct {
+	columnar.GroupReader
+	keys *columnar.Batch
+}
+
+var keyReaders = sync.Pool{New: func() any {
+	r := &keyReader{keys: columnar.NewBatch(keyColumns())}
+	for i := range r.keys.Vectors {
+		r.keys.Vectors[i].Texts.Exact = true
 	}
-	var dates []string
-	if dates, g.days, err = d.Coded(file, &group.Chunks[dateColumn]); err != nil {
+	return r
+}}
+
+func readGroupIndex(file io.ReaderAt, group columnar.Group) (_ *groupIndex, err error) {
+	r := keyReaders.Get().(*keyReader)
+	defer keyReaders.Put(r)
+	r.keys.Reset()
+	if err := r.Read(file, &group, keyColumns(), r.keys); err != nil {
 		return nil, err
 	}
-	for row, code := range g.days {
-		if code < 0 || len(dates[code]) != 4 {
-			return nil, fmt.Errorf("row %d has no date", row)
+	g, dates := &groupIndex{days: make([]int32, group.Rows)}, r.keys.Vectors[dateColumn].Numbers
+	if len(dates) != group.Rows {
+		return nil, errors.New("a row has no date")
+	}
+	for row, day := range dates {
+		g.days[row] = int32(day)
+	}
+	var scratch []int32
+	for column := appColumn; column <= valueColumn; column++ {
+		v := &r.keys.Vectors[column]
+		g.labels[column] = labelColumn{values: labels(v), codes: make([]int32, group.Rows)}
+		for row, code := range rowCodes(v, group.Rows, &scratch) {
+			g.labels[column].codes[row] = code + 1
 		}
-		g.days[row] = int32(binary.LittleEndian.Uint32([]byte(dates[code])))
 	}
 	g.pages, err = group.Chunks[sketchColumn].Pages(file)
 	return g, err

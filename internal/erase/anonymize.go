@@ -69,7 +69,7 @@ func (e *Eraser) anonymizeCompanions(ctx context.Context, t *lake.Table) (notes 
 	if err := e.awaitOthers(ctx); err != nil {
 		return nil, err
 	}
-	r := newRewriter(e.Lake, func(companion *lake.Table, columns []schema.Column) editor {
+	r := e.newRewriter(func(companion *lake.Table, columns []schema.Column) editor {
 		if isRejects(companion.Name) {
 			return screenRejects(screen.Fork(), columns)
 		}

@@ -226,8 +226,7 @@ func (f *forgetting) unattribute(ctx context.Context, tables []*lake.Table) bool
 }
 
 func (f *forgetting) scrubKept(ctx context.Context, kept *lake.Table, dryRun bool) (int64, error) {
-	names := func(value string) bool { return f.people.MentionedIn([]byte(value)) }
-	return derive.ScrubKept(ctx, f.Lake, ownerOf(kept.Name), derive.Scrub{Hashes: sketchHashes(f.people.IDs), Value: names}, dryRun)
+	return derive.ScrubKept(ctx, f.Lake, ownerOf(kept.Name), derive.Scrub{People: f.people.Mentions}, dryRun)
 }
 
 // mayRemember reports whether a table's history may hold something of them.

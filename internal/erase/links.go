@@ -38,7 +38,7 @@ func (f *forgetting) follow(ctx context.Context) (more bool, err error) {
 			return false, fmt.Errorf("find the linked ids in %s: %w", t.Name, err)
 		}
 		for _, link := range links {
-			if !slices.Contains(f.request.Linked, link.AnonymousID) {
+			if _, known := slices.BinarySearch(f.request.Linked, link.AnonymousID); !known {
 				linked = append(linked, link.AnonymousID)
 			}
 		}
@@ -49,10 +49,13 @@ func (f *forgetting) follow(ctx context.Context) (more bool, err error) {
 		}
 	}
 	if more = f.request.join(request{Linked: linked}); more || f.people == nil {
-		f.people, err = policy.People(ctx, f.request.Users, f.request.Linked)
-		f.rewriter = newRewriter(f.Lake, f.editor)
+		if f.people, err = policy.People(ctx, f.request.Users, f.request.Linked); err != nil {
+			return false, err
+		}
+		f.people.AddHashes(sketchHashes(f.people.IDs))
+		f.rewriter = f.newRewriter(f.editor)
 	}
-	return more, err
+	return more, nil
 }
 
 // withoutUsers leaves out the ids that are known users in a table. Anyone can send an alias that names one.
@@ -75,7 +78,7 @@ func (f *forgetting) withoutUsers(ctx context.Context, t *lake.Table, ids []stri
 	return ids, err
 }
 
-// sketchHashes are in order. An imported sketch may have hashed a number as its eight bytes.
+// sketchHashes are those of some ids. An imported sketch may have hashed a number as its eight bytes.
 func sketchHashes(ids []string) (hashes []uint64) {
 	for _, id := range ids {
 		hashes = append(hashes, sketch.Hash([]byte(id)))
@@ -83,5 +86,5 @@ func sketchHashes(ids []string) (hashes []uint64) {
 			hashes = append(hashes, sketch.Hash(binary.LittleEndian.AppendUint64(nil, uint64(number))))
 		}
 	}
-	return slices.Compact(slices.Sorted(slices.Values(hashes)))
+	return hashes
 }

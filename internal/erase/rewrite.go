@@ -8,10 +8,11 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"tarn/internal/columnar"
+	"tarn/internal/engine"
+	"tarn/internal/ingest"
 	"tarn/internal/lake"
+	"tarn/internal/parallel"
 	"tarn/internal/schema"
 )
 
@@ -35,7 +36,8 @@ func (t *Tally) add(other Tally) {
 // rewriter passes tables through editors. Position deletes would leave the bytes where they are, so it writes whole
 // files anew. It reads no file twice, however often a table is offered.
 type rewriter struct {
-	lake *lake.Lake
+	lake   *lake.Lake
+	engine *engine.Engine
 	// editors makes an editor for sheets with these columns of a table.
 	editors func(t *lake.Table, columns []schema.Column) editor
 
@@ -55,24 +57,14 @@ type finding struct {
 	tainted bool
 }
 
-func newRewriter(l *lake.Lake, editors func(*lake.Table, []schema.Column) editor) *rewriter {
-	return &rewriter{lake: l, editors: editors, files: map[fileState]*finding{}}
+func (e *Eraser) newRewriter(editors func(*lake.Table, []schema.Column) editor) *rewriter {
+	return &rewriter{lake: e.Lake, engine: e.Engine, editors: editors, files: map[fileState]*finding{}}
 }
 
 func stateOf(f *lake.File) fileState { return fileState{f.Name, lake.OriginOf(f)} }
 
 func eachFile(ctx context.Context, files []*lake.File, do func(*lake.File) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(min(runtime.GOMAXPROCS(0), mostWorkers))
-	for _, f := range files {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return do(f)
-		})
-	}
-	return group.Wait()
+	return parallel.Each(ctx, min(runtime.GOMAXPROCS(0), mostWorkers), files, func(_ context.Context, _ int, f *lake.File) error { return do(f) })
 }
 
 // survey finds the files that must be rewritten.
@@ -105,7 +97,7 @@ func (r *rewriter) search(t *lake.Table, f *lake.File) (found *finding, err erro
 		err = t.ReadFiles([]*lake.File{f}, columns, func(batch *columnar.Batch) error {
 			s := newSheet(batch, columns)
 			edit(s)
-			tally.add(Tally{Removed: int64(len(s.dropped)), Edited: s.edited()})
+			tally.add(Tally{Removed: int64(len(s.dropped)), Edited: int64(len(s.editedRows()))})
 			return nil
 		})
 		return tally, err
@@ -184,7 +176,12 @@ func (r *rewriter) write(ctx context.Context, t *lake.Table, f *lake.File) ([]*l
 	err := t.ReadFiles([]*lake.File{f}, t.Def.Columns, func(batch *columnar.Batch) error {
 		s := newSheet(batch, t.Def.Columns)
 		edit(s)
-		return errors.Join(ctx.Err(), w.Write(s.result()))
+		untouched, edited := s.result()
+		// What is derived from a value may give it away.
+		if err := ingest.Rederive(ctx, r.lake, r.engine, t, s.editedColumns(), edited); err != nil {
+			return err
+		}
+		return errors.Join(w.Write(untouched), w.Write(edited))
 	})
 	if err != nil {
 		w.Abort()

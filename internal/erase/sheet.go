@@ -85,48 +85,52 @@ func (s *sheet) set(column, row int, text []byte) {
 	s.texts[column][row] = bytes.Clone(text)
 }
 
-// edited counts the rows that stay, but not as they are.
-func (s *sheet) edited() int64 {
-	rows := map[int]bool{}
+// editedRows are those that stay, but not as they are.
+func (s *sheet) editedRows() (rows []int32) {
 	for _, texts := range s.texts {
 		for row := range texts {
 			if !s.dropped[row] {
-				rows[row] = true
+				rows = append(rows, int32(row))
 			}
 		}
 	}
-	return int64(len(rows))
+	slices.Sort(rows)
+	return slices.Compact(rows)
 }
 
-// result is the batch with its changes.
-func (s *sheet) result() *columnar.Batch {
-	edited := &columnar.Batch{Rows: s.batch.Rows, Vectors: slices.Clone(s.batch.Vectors)}
-	for column, texts := range s.texts {
-		one := columnar.NewBatch(s.columns[column : column+1])
-		one.Grow(edited.Rows)
-		for row := range edited.Rows {
-			text, changed := texts[row]
-			if !changed {
-				text = s.value(column, row)
-			}
-			if text != nil || !changed && s.place(column, row) >= 0 {
-				one.Vectors[0].SetText(row, text)
-			}
-		}
-		edited.Vectors[column] = one.Vectors[0]
+func (s *sheet) editedColumns() (names []string) {
+	for column := range s.texts {
+		names = append(names, s.columns[column].Name)
 	}
-	if len(s.dropped) == 0 {
-		return edited
+	return names
+}
+
+// result is the rows that stay, with their changes.
+func (s *sheet) result() (untouched, edited *columnar.Batch) {
+	untouched, edited = columnar.NewBatch(s.columns), columnar.NewBatch(s.columns)
+	if len(s.dropped)+len(s.texts) == 0 {
+		return s.batch, edited
 	}
-	rows := make([]int32, 0, edited.Rows)
-	for row := range edited.Rows {
-		if !s.dropped[row] {
-			rows = append(rows, int32(row))
+	changed, others := s.editedRows(), make([]int32, 0, s.batch.Rows)
+	for row := range int32(s.batch.Rows) {
+		if _, isChanged := slices.BinarySearch(changed, row); !isChanged && !s.dropped[int(row)] {
+			others = append(others, row)
 		}
 	}
 	var gatherer columnar.Gatherer
-	kept := columnar.NewBatch(s.columns)
-	gatherer.Use(edited)
-	gatherer.Gather(kept, rows)
-	return kept
+	gatherer.Use(s.batch)
+	gatherer.Gather(untouched, others)
+	gatherer.Gather(edited, changed)
+	for column, texts := range s.texts {
+		v := columnar.Vector{Type: s.columns[column].Type, Valid: make([]byte, len(changed))}
+		for i, row := range changed {
+			if text, isNew := texts[int(row)]; text != nil {
+				v.SetText(i, text)
+			} else if !isNew && s.place(column, int(row)) >= 0 {
+				v.SetText(i, s.value(column, int(row)))
+			}
+		}
+		edited.Vectors[column] = v
+	}
+	return untouched, edited
 }

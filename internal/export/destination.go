@@ -2,6 +2,7 @@ package export
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +14,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sync/errgroup"
 
 	"tarn/internal/lake"
 	"tarn/internal/source"
@@ -55,20 +55,6 @@ func openDestination(ctx context.Context, l *lake.Lake, dest string) (context.Co
 	}
 	d, err := openFolder(ctx, l, dest)
 	return ctx, d, err
-}
-
-func sideBySide[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for _, item := range items {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return do(ctx, item)
-		})
-	}
-	return group.Wait()
 }
 
 // workplace is a lock that ends with its process, and a folder of staged files that the lock guards.
@@ -179,7 +165,7 @@ func (d *localFolder) read(_ context.Context, name string) ([]byte, error) {
 }
 
 func (d *localFolder) write(ctx context.Context, name string, content []byte) error {
-	staged := filepath.Join(d.stage, "draft.tmp")
+	staged := filepath.Join(d.stage, rand.Text()+".tmp")
 	if err := os.WriteFile(staged, content, 0o644); err != nil {
 		return err
 	}

@@ -7,11 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
 	"tarn/internal/lake"
+	"tarn/internal/parallel"
 	"tarn/internal/schema"
+)
+
+const (
+	roundBytes = 256 << 20
+	// stagedAtOnce bounds the days in memory, and filesAtOnce the changes that wait for the destination.
+	stagedAtOnce, filesAtOnce = 3, 16
 )
 
 // Layout says how a day's folder is named.
@@ -137,16 +145,32 @@ func (r *run) run(ctx context.Context, l *lake.Lake) (err error) {
 		}
 	}
 	// A row with an id may have moved to another day. Its old day must be gone before its new one appears.
-	together := 1
-	if r.table.Def.Roles.ID != "" {
-		together = max(1, len(changed))
+	rounds := [][]string{changed}
+	if r.table.Def.Roles.ID == "" {
+		rounds = r.rounds(changed)
 	}
-	for _, labels := range slices.Concat(slices.Collect(slices.Chunk(changed, together)), slices.Collect(slices.Chunk(added, 1))) {
+	for _, labels := range append(rounds, r.rounds(added)...) {
 		if err := r.replace(ctx, labels); err != nil {
 			return err
 		}
 	}
 	return r.describe(ctx)
+}
+
+// rounds groups days that are written side by side, and are about roundBytes together.
+func (r *run) rounds(labels []string) (rounds [][]string) {
+	var bytes int64
+	for i, label := range labels {
+		if i == 0 || bytes >= roundBytes {
+			rounds, bytes = append(rounds, nil), 0
+		}
+		if rounds[len(rounds)-1] = append(rounds[len(rounds)-1], label); r.days[label] != nil {
+			for _, f := range r.days[label].files {
+				bytes += f.Bytes
+			}
+		}
+	}
+	return rounds
 }
 
 func (r *run) current(label string) bool {
@@ -166,30 +190,27 @@ func (r *run) labels() []string {
 // replace writes days aside, then takes their old files away, and only then shows the new ones. No store swaps
 // several files at once, and a day without its flag is the lesser evil.
 func (r *run) replace(ctx context.Context, labels []string) error {
-	staged := map[string][]*stagedFile{}
-	for _, label := range labels {
+	staged := make([][]*stagedFile, len(labels))
+	err := parallel.Each(ctx, min(runtime.GOMAXPROCS(0), stagedAtOnce), labels, func(ctx context.Context, i int, label string) (err error) {
 		if d := r.days[label]; d != nil {
-			files, err := r.stage(ctx, d)
-			if err != nil {
+			if staged[i], err = r.stage(ctx, d); err != nil {
 				return fmt.Errorf("export %s: %w", cmp.Or(label, r.table.Name), err)
 			}
-			staged[label] = files
 		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
-	for _, label := range labels {
-		if stored := r.stored[label]; stored != nil && len(stored.files) > 0 && len(staged[label]) == 0 {
+	for i, label := range labels {
+		if stored := r.stored[label]; stored != nil && len(stored.files) > 0 && len(staged[i]) == 0 {
 			r.result.Removed++
 		}
 		if err := r.withdraw(ctx, label); err != nil {
 			return err
 		}
 	}
-	for _, label := range labels {
-		if err := r.publish(ctx, label, staged[label]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return r.publish(ctx, labels, staged)
 }
 
 func (r *run) withdraw(ctx context.Context, label string) error {
@@ -203,23 +224,26 @@ func (r *run) withdraw(ctx context.Context, label string) error {
 		}
 	}
 	delete(r.stored, label)
-	return sideBySide(ctx, stored.files, func(ctx context.Context, f storedFile) error { return r.dest.remove(ctx, f.name) })
+	return parallel.Each(ctx, filesAtOnce, stored.files, func(ctx context.Context, _ int, f storedFile) error { return r.dest.remove(ctx, f.name) })
 }
 
-func (r *run) publish(ctx context.Context, label string, files []*stagedFile) error {
-	if len(files) == 0 {
-		return nil
-	}
-	err := sideBySide(ctx, files, func(ctx context.Context, f *stagedFile) error { return r.dest.move(ctx, f.path, f.name) })
+// publish shows the files of some days, and then their flags.
+func (r *run) publish(ctx context.Context, labels []string, staged [][]*stagedFile) error {
+	files, flags := slices.Concat(staged...), []string{}
+	err := parallel.Each(ctx, filesAtOnce, files, func(ctx context.Context, _ int, f *stagedFile) error { return r.dest.move(ctx, f.path, f.name) })
 	if err != nil {
 		return err
 	}
-	stored := &storedDay{flagged: true}
-	for _, f := range files {
-		stored.files = append(stored.files, storedFile{name: f.name})
-		r.result.Rows, r.result.Bytes = r.result.Rows+f.rows, r.result.Bytes+f.bytes
+	for i, label := range labels {
+		stored := &storedDay{flagged: true}
+		for _, f := range staged[i] {
+			stored.files = append(stored.files, storedFile{name: f.name})
+			r.result.Rows, r.result.Bytes = r.result.Rows+f.rows, r.result.Bytes+f.bytes
+		}
+		if len(stored.files) > 0 {
+			r.stored[label], flags = stored, append(flags, r.shape.flag(label))
+		}
 	}
-	r.stored[label] = stored
-	r.result.Days, r.result.Files = r.result.Days+1, r.result.Files+len(files)
-	return r.dest.write(ctx, r.shape.flag(label), nil)
+	r.result.Days, r.result.Files = r.result.Days+len(flags), r.result.Files+len(files)
+	return parallel.Each(ctx, filesAtOnce, flags, func(ctx context.Context, _ int, flag string) error { return r.dest.write(ctx, flag, nil) })
 }

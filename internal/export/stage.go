@@ -9,12 +9,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
 	"tarn/internal/columnar"
 	"tarn/internal/derive"
+	"tarn/internal/parallel"
 	"tarn/internal/schema"
 	"tarn/internal/source"
 )
@@ -82,7 +84,7 @@ func (r *run) stage(ctx context.Context, d *day) (files []*stagedFile, err error
 		return nil, err
 	}
 	folders := slices.SortedFunc(maps.Values(s.folders), func(a, b *folder) int { return cmp.Compare(a.name, b.name) })
-	err = sideBySide(ctx, folders, func(_ context.Context, f *folder) error { return cmp.Or(s.flush(f), f.endFile()) })
+	err = parallel.Each(ctx, runtime.GOMAXPROCS(0), folders, func(_ context.Context, _ int, f *folder) error { return cmp.Or(s.flush(f), f.endFile()) })
 	for _, f := range folders {
 		files = append(files, f.files...)
 	}

@@ -3,10 +3,12 @@ package ingest
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"tarn/internal/amend"
+	"tarn/internal/columnar"
 	"tarn/internal/engine"
 	"tarn/internal/identity"
 	"tarn/internal/lake"
@@ -20,22 +22,55 @@ func Link(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) (
 	})
 }
 
-// rederive makes an edit also set the derived columns that read what it sets. One that fails for a row is NULL there.
-func rederive(ctx context.Context, l *lake.Lake, eng *engine.Engine, s *engine.Session, t *lake.Table, edit *amend.Edit) error {
-	given, def := edit.Set, t.Def.Clone()
+// rulesAfter are a table's derivations that read some columns, also through each other. They are nil if none does.
+func rulesAfter(ctx context.Context, l *lake.Lake, eng *engine.Engine, s *engine.Session, t *lake.Table, changed []string) (*rules, error) {
+	def := t.Def.Clone()
 	def.Declared.Derive = nil // the rules read the others as they are stored
 	for _, d := range t.Def.Declared.Derive {
-		if slices.ContainsFunc(edit.Set, func(name string) bool { return Mentions(ctx, s, t.Name, d.SQL, name) }) {
-			def.Declared.Derive, edit.Set = append(def.Declared.Derive, d), append(slices.Clip(edit.Set), d.Column)
+		if slices.ContainsFunc(changed, func(name string) bool { return Mentions(ctx, s, t.Name, d.SQL, name) }) {
+			def.Declared.Derive, changed = append(def.Declared.Derive, d), append(slices.Clip(changed), d.Column)
 		}
 	}
 	if len(def.Declared.Derive) == 0 {
-		return nil
+		return nil, nil
 	}
 	r := &rules{lake: l, engine: eng, table: t.Name, def: def, stored: t, lenient: true, unchecked: true}
-	if err := r.bind(ctx); err != nil {
+	return r, r.bind(ctx)
+}
+
+// Rederive derives anew, in a batch of a table's columns, what reads those that have changed. It is NULL in a row that fails.
+func Rederive(ctx context.Context, l *lake.Lake, eng *engine.Engine, t *lake.Table, changed []string, batch *columnar.Batch) error {
+	if batch.Rows == 0 || len(t.Def.Declared.Derive) == 0 {
+		return nil
+	}
+	return eng.WithSession(ctx, "", func(s *engine.Session) error {
+		r, err := rulesAfter(ctx, l, eng, s, t, changed)
+		if r == nil || err != nil {
+			return err
+		}
+		verdict, err := r.judge(ctx)(batch)
+		if err != nil {
+			return err
+		}
+		for column, values := range verdict.Derived {
+			for _, row := range slices.Sorted(maps.Keys(verdict.Reasons)) {
+				values.Valid = slices.Insert(values.Valid, row, 0)
+			}
+			if values.Type == batch.Vectors[column].Type { // else the table has no values there
+				batch.Vectors[column] = *values
+			}
+		}
+		return nil
+	})
+}
+
+// rederive makes an edit also set the derived columns that read what it sets. One that fails for a row is NULL there.
+func rederive(ctx context.Context, l *lake.Lake, eng *engine.Engine, s *engine.Session, t *lake.Table, edit *amend.Edit) error {
+	r, err := rulesAfter(ctx, l, eng, s, t, edit.Set)
+	if r == nil || err != nil {
 		return err
 	}
+	given, def := edit.Set, r.def
 	if err := s.Exec(ctx, `CREATE TEMP TABLE "tarn:given" AS `+edit.Rows); err != nil {
 		return err
 	}
@@ -55,7 +90,7 @@ func rederive(ctx context.Context, l *lake.Lake, eng *engine.Engine, s *engine.S
 	address := fileColumn + ", " + positionColumn
 	list := []string{address}
 	for _, d := range def.Declared.Derive {
-		list = append(list, engine.Ident(d.Column))
+		list, edit.Set = append(list, engine.Ident(d.Column)), append(slices.Clip(edit.Set), d.Column)
 	}
 	derived := r.over(strings.Join(list, ", "), fmt.Sprintf(`FROM (%s) JOIN "tarn:given" USING (%s)`, stored, address))
 	edit.Rows = fmt.Sprintf(`FROM "tarn:given" JOIN "tarn:derived" USING (%s)`, address)

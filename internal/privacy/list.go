@@ -32,6 +32,9 @@ type List struct {
 // Empty reports that nobody has ever been suppressed.
 func (l *List) Empty() bool { return len(l.base)+len(l.recent) == 0 }
 
+// Mentions are those of the people who are forgotten, or nil.
+func (l *List) Mentions() *Mentions { return l.mentions }
+
 // Version grows with every change.
 func (l *List) Version() int64 { return l.version }
 

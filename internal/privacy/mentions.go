@@ -53,12 +53,24 @@ func (m *Mentions) MentionedIn(text []byte) bool {
 	return mentioned
 }
 
+// HasHash reports whether a hash is one by which a sketch counts one of the people.
+func (m *Mentions) HasHash(hash uint64) bool {
+	var spelling [8]byte
+	binary.LittleEndian.PutUint64(spelling[:], hash)
+	return m != nil && m.mayStart(spelling[:]) && m.hashes[m.keys.mention(spelling[:]).Hash]
+}
+
+func (m *Mentions) mayStart(text []byte) bool {
+	start := uint64(m.keys.start(text))
+	return m.starts[start/64]>>(start%64)&1 != 0
+}
+
 // Blanked puts Blank for each mention in a text, and reports whether there was any. If not, it returns the text itself.
 func (m *Mentions) Blanked(text []byte) ([]byte, bool) {
 	var out []byte
 	copied := 0
 	for at := 0; m != nil && at+distinctiveBytes <= len(text); at++ {
-		if start := uint64(m.keys.start(text[at:])); m.starts[start/64]>>(start%64)&1 == 0 || at < copied || !startsWord(text, at) {
+		if !m.mayStart(text[at:]) || at < copied || !startsWord(text, at) {
 			continue
 		}
 		if end := m.endOfLongest(text, at); end > at {

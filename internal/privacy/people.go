@@ -2,6 +2,7 @@ package privacy
 
 import (
 	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -74,6 +75,14 @@ func (p *Policy) People(ctx context.Context, users, linked []string) (*People, e
 	}
 	people.Mentions = newMentions(keys, people.spellings)
 	return people, nil
+}
+
+// AddHashes gives the people the hashes by which sketches count them. Call it before any other use.
+func (p *People) AddHashes(hashes []uint64) {
+	for _, hash := range hashes {
+		p.spellings = append(p.spellings, p.list.keys.mention(binary.LittleEndian.AppendUint64(nil, hash)))
+	}
+	p.Mentions = newMentions(p.list.keys, p.spellings)
 }
 
 // Forget puts people on the list for good, and has later mentions of them blanked.

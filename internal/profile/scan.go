@@ -3,16 +3,14 @@ package profile
 import (
 	"context"
 	"encoding/binary"
-	"fmt"
 	"math"
 	"runtime"
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"tarn/internal/columnar"
 	"tarn/internal/lake"
+	"tarn/internal/parallel"
 	"tarn/internal/schema"
 	"tarn/internal/storage"
 )
@@ -56,41 +54,27 @@ func (s *scan) readTogether(ctx context.Context, files []*lake.File) error {
 			}
 		}
 	}()
-	err := inParallel(ctx, len(files), func(i int) (err error) {
-		if opened[i], err = openFile(s.lake, files[i], s.columns); err != nil {
+	err := parallel.Each(ctx, runtime.GOMAXPROCS(0), files, func(_ context.Context, i int, f *lake.File) (err error) {
+		if opened[i], err = openFile(s.lake, f, s.columns); err != nil {
 			return err
 		}
-		return opened[i].readDeletes(s.lake, files[i].Deletes)
+		return opened[i].readDeletes(s.lake, f.Deletes)
 	})
 	if err != nil {
 		return err
 	}
-	return inParallel(ctx, len(s.columns), func(i int) error {
+	return parallel.Each(ctx, runtime.GOMAXPROCS(0), s.columns, func(_ context.Context, i int, column schema.Column) error {
 		add := s.tallies[i].add
-		if s.columns[i].Type == schema.Double {
+		if column.Type == schema.Double {
 			add = canonicalDoubles(add)
 		}
 		for _, f := range opened {
-			if err := f.count(s.columns[i], add); err != nil {
+			if err := f.count(column, add); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-}
-
-func inParallel(ctx context.Context, n int, do func(i int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range n {
-		group.Go(func() error {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			return do(i)
-		})
-	}
-	return group.Wait()
 }
 
 // canonicalDoubles makes one value of both zeros, and one of all NaNs, as SQL does.
@@ -161,13 +145,13 @@ func (f *parquetFile) readDeletes(l *lake.Lake, deletes []*lake.File) error {
 func (f *parquetFile) count(column schema.Column, visit func(value []byte, times int64)) error {
 	counter := counters.Get().(*columnar.Counter)
 	defer counters.Put(counter)
-	for g, group := range f.groups {
-		i := slices.IndexFunc(group.Chunks, func(c columnar.Chunk) bool { return c.FieldID == column.ID })
-		if i < 0 || group.Chunks[i].Nulls == int64(group.Rows) {
+	for g := range f.groups {
+		chunk := f.groups[g].Values(column.ID, 0)
+		if chunk == nil {
 			continue
 		}
-		if err := counter.Count(f, &group.Chunks[i], column.Type, f.deleted[g], visit); err != nil {
-			return fmt.Errorf("read %s: %w", f.name, err)
+		if err := counter.Count(f, chunk, column.Type, f.deleted[g], visit); err != nil {
+			return lake.Damaged(f.name, err)
 		}
 	}
 	return nil

@@ -134,7 +134,9 @@ func (c *Converter) fill(rows []byte, sorted []sortedRow) {
 			c.Misfits[column]++
 		}
 	}
-	c.blankMentions()
+	for column := range c.batch.Vectors {
+		c.blankMentions(column)
+	}
 }
 
 // touch loads rows into the CPU's cache. Loads that do not depend on each other wait for memory side by side.

@@ -42,7 +42,7 @@ type sniffedRow struct {
 }
 
 func (r sniffedRow) namesTime() bool {
-	return slices.ContainsFunc(r.cells, func(cell string) bool { return guess("time", []string{schema.ColumnName(cell)}) != nil })
+	return slices.ContainsFunc(r.cells, func(cell string) bool { return Candidates("time", []string{schema.ColumnName(cell)}) != nil })
 }
 
 func (w *Wrangler) dialect(head []byte) (*dialect, error) {

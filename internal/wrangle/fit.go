@@ -194,7 +194,7 @@ func (l *Layout) chooseTypes(target Target) error {
 		case c.Name == roles.Time:
 			c.Type = schema.Timestamp
 		case hasRole(c.Name):
-			if c.Type = schema.Text; old == schema.Text && r.seen == 0 && c.Name == roles.User {
+			if c.Type = schema.Text; old == schema.Text && r.seen == 0 && c.Name == roles.User && !l.Def.Declared.Derives(c.Name) && l.wrangler.hasRows() {
 				l.Notes = append(l.Notes, "no row has the table's user column, "+c.Name+", so audiences will not count them")
 			}
 		case old == schema.Long || old == schema.Double || old == schema.Unknown:

@@ -39,15 +39,29 @@ func (c *Converter) judge(rows []byte, group []sortedRow, misfits []int64) error
 		if err := failures.flush(); err != nil {
 			return err
 		}
-		copy(c.Misfits, misfits)
-		c.batch.Reset()
-		c.batch.Grow(len(passed))
-		c.fill(rows, passed)
+		group = passed
+		c.refill(rows, group, misfits)
 	}
 	for column, values := range verdict.Derived {
 		c.batch.Vectors[column] = *values
 	}
+	if allowed := c.withoutSuppressed(rows, group); len(allowed) < len(group) {
+		if c.refill(rows, allowed, misfits); len(allowed) == 0 {
+			return nil
+		}
+		return c.judge(rows, allowed, misfits)
+	}
+	for column := range verdict.Derived {
+		c.blankMentions(column)
+	}
 	return nil
+}
+
+func (c *Converter) refill(rows []byte, group []sortedRow, misfits []int64) {
+	copy(c.Misfits, misfits)
+	c.batch.Reset()
+	c.batch.Grow(len(group))
+	c.fill(rows, group)
 }
 
 func (c *Converter) fail(failures *spoolBuffer, rows []byte, at int, reason string) error {
@@ -76,8 +90,8 @@ func (l *Layout) ForgetFailures() {
 	}
 	delete(l.wrangler.spool.extents, failedRows)
 	for _, o := range l.wrangler.origins {
-		failed := o.failed.Swap(0)
-		o.rows.Add(failed)
+		failed, withheld := o.failed.Swap(0), o.withheld.Swap(0)
+		o.rows.Add(failed + withheld)
 		o.rejected -= failed
 	}
 }

@@ -3,6 +3,7 @@ package wrangle
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -24,6 +25,7 @@ type Origin struct {
 	rows       atomic.Int64
 	failed     atomic.Int64 // those of the rejected that rules have set aside
 	suppressed atomic.Int64
+	withheld   atomic.Int64 // suppressed too, but by an id that rules derive
 	context    rejectContext
 	// lines is how many the file has, and unended says that the last of them has no line feed.
 	lines   int64
@@ -57,6 +59,10 @@ func (w *Wrangler) NewOrigin(name string, columns []source.Column) *Origin {
 
 // Rows counts the rows that were kept.
 func (o *Origin) Rows() int64 { return o.rows.Load() }
+
+func (w *Wrangler) hasRows() bool {
+	return slices.ContainsFunc(w.origins, func(o *Origin) bool { return o.Rows() > 0 })
+}
 
 // Rejected counts the rows that were set aside, and describes the first of them.
 func (o *Origin) Rejected() (count int64, first string) {

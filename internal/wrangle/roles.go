@@ -23,8 +23,8 @@ var roleNames = map[string][]string{
 	"event": {"event event_name eventname", "event_type eventtype action"},
 }
 
-// guess lists the columns with the best names for a role.
-func guess(role string, columns []string) []string {
+// Candidates are the columns with the best names for a role. If there are several, a load asks.
+func Candidates(role string, columns []string) []string {
 	for _, names := range roleNames[role] {
 		found := slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return !slices.Contains(strings.Fields(names), column) })
 		if len(found) > 0 {
@@ -75,7 +75,7 @@ func chooseRoles(def *schema.Table, given schema.Roles) (schema.Roles, error) {
 		case NoColumn:
 			*choice.column = ""
 		case "":
-			*choice.column, err = onlyOne(choice.role, guess(choice.role, free))
+			*choice.column, err = onlyOne(choice.role, Candidates(choice.role, free))
 		}
 		problems = append(problems, err)
 	}
@@ -107,7 +107,7 @@ func IDRole(def *schema.Table, given string) (string, error) {
 // isTimeName reports whether a key may be the time of the record that has it.
 func (w *Wrangler) isTimeName(key string) bool {
 	name := schema.ColumnName(key)
-	return name == w.time || strings.HasPrefix(schema.ColumnName(w.options.Time)+"_", name+"_") || len(guess("time", []string{name})) > 0
+	return name == w.time || strings.HasPrefix(schema.ColumnName(w.options.Time)+"_", name+"_") || len(Candidates("time", []string{name})) > 0
 }
 
 // sampler counts, for each field of a load's first records, the values that could be times.
@@ -196,7 +196,7 @@ func (s *sampler) guessTime(columns []string) (string, error) {
 			}
 		}
 	}
-	for _, candidates := range [][]string{guess("time", times), written, guess("time", columns)} {
+	for _, candidates := range [][]string{Candidates("time", times), written, Candidates("time", columns)} {
 		if len(candidates) > 0 {
 			return onlyOne("time", candidates)
 		}

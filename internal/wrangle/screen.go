@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tarn/internal/columnar"
 	"tarn/internal/privacy"
 	"tarn/internal/schema"
 )
@@ -56,18 +57,53 @@ func (b *spoolBuffer) screenReject(r *rejection) bool {
 	return keep
 }
 
-// blankMentions leaves the batch as an erasure would. It comes this late to read most repeated values only once.
-func (c *Converter) blankMentions() {
+// blankMentions leaves a column of the batch as an erasure would. It comes this late to read most repeated values only once.
+func (c *Converter) blankMentions(column int) {
 	mentions, def := c.layout.wrangler.options.Screen.Mentions(), c.layout.Def
-	for i := 0; mentions != nil && i < len(def.Columns); i++ {
-		if name := def.Columns[i].Name; name != def.Roles.User && name != schema.SourceColumn {
-			c.batch.Vectors[i].EditTexts(mentions.Blanked)
-		}
+	if name := def.Columns[column].Name; mentions != nil && name != def.Roles.User && name != schema.SourceColumn {
+		c.batch.Vectors[column].EditTexts(mentions.Blanked)
 	}
 }
 
+// withoutSuppressed screens the batch's rows again if rules derive one of their ids, which the first pass could not see.
+func (c *Converter) withoutSuppressed(rows []byte, group []sortedRow) (allowed []sortedRow) {
+	def, screen := c.layout.Def, c.layout.wrangler.options.Screen.Fork()
+	persons := privacy.PersonColumns(def.Roles.User)
+	if screen == nil || !slices.ContainsFunc(persons, def.Declared.Derives) {
+		return group
+	}
+	type id struct {
+		field  *privacy.Field
+		vector *columnar.Vector
+		next   int
+	}
+	var ids []*id
+	for i, column := range def.Columns {
+		if f := screen.Field(column.Name); f != nil && slices.Contains(persons, column.Name) {
+			ids = append(ids, &id{field: f, vector: &c.batch.Vectors[i]})
+		}
+	}
+	for row, r := range group {
+		screen.Begin()
+		for _, id := range ids {
+			if id.vector.Valid[row] != 0 {
+				k, value := storedCell(id.vector, id.next, nil)
+				screenCell(screen, id.field, k, value)
+				id.next++
+			}
+		}
+		if origin := c.layout.wrangler.origins[rowSource(rows[r.at:])]; screen.Suppressed() {
+			origin.rows.Add(-1)
+			origin.withheld.Add(1)
+		} else {
+			allowed = append(allowed, r)
+		}
+	}
+	return allowed
+}
+
 // Suppressed counts the records that were left out, since they are about somebody on the suppression list.
-func (o *Origin) Suppressed() int64 { return o.suppressed.Load() }
+func (o *Origin) Suppressed() int64 { return o.suppressed.Load() + o.withheld.Load() }
 
 // screenStored screens the values of a stored row in place.
 func (r *Restorer) screenStored(w *Worker, values []value) []value {

@@ -35,7 +35,7 @@ func RowsDef(lines []byte, scratchDir string) (*schema.Table, error) {
 		names, spellings[s.name] = append(names, s.name), s.spelling
 	}
 	best := func(role string) string {
-		if found := guess(role, names); len(found) > 0 {
+		if found := Candidates(role, names); len(found) > 0 {
 			return slices.Min(found)
 		}
 		return ""

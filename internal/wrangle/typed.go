@@ -24,7 +24,7 @@ func TypedRoles(def *schema.Table, given schema.Roles) (_ schema.Roles, err erro
 	case NoColumn:
 		given.Time = ""
 	case "":
-		if named := guess("time", times); len(named) > 0 {
+		if named := Candidates("time", times); len(named) > 0 {
 			times = named
 		}
 		given.Time, err = onlyOne("time", times)
