@@ -13,7 +13,7 @@ demo: build
 DIST_FLAGS = -trimpath
 dist:
 	rm -rf dist && mkdir -p dist/tarn/completions
-	go build $(DIST_FLAGS) -ldflags '-s -w' -o dist/tarn ./cmd/tarn
+	go build -buildvcs=true $(DIST_FLAGS) -ldflags '-s -w' -o dist/tarn ./cmd/tarn
 	cp -r README.md CHANGELOG.md docs deploy dist/tarn
 	for shell in bash zsh fish; do dist/tarn/tarn completion $$shell > dist/tarn/completions/tarn.$$shell; done
 	cd dist && name=tarn_$$(tarn/tarn --version | cut -d' ' -f2 | tr -d ,)_$$(go env GOOS)_$$(go env GOARCH) && \

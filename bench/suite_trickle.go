@@ -43,7 +43,7 @@ func trickleSuite(b *bench) ([]figure, error) {
 		return nil, err
 	}
 	log.Printf("%d commits of trickle took %s", seconds, duration(time.Since(started)))
-	busy, err := t.shape()
+	busy, err := t.condition()
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func trickleSuite(b *bench) ([]figure, error) {
 			return nil, err
 		}
 	}
-	rested, err := t.shape()
+	rested, err := t.condition()
 	if err != nil {
 		return nil, err
 	}
@@ -121,23 +121,23 @@ func (t *trickle) flow(seconds int) error {
 }
 
 // reload exports the rows, and loads them into a lake of their own.
-func (t *trickle) reload(rows int) (shape, error) {
+func (t *trickle) reload(rows int) (condition, error) {
 	path, err := t.bench.fresh("trickle.parquet")
 	if err != nil {
-		return shape{}, err
+		return condition{}, err
 	}
 	if _, err := t.tarn(nil, "sql", "SELECT * FROM events", "--output", path); err != nil {
-		return shape{}, err
+		return condition{}, err
 	}
 	bulk, err := t.bench.load(t.name, path, rows)
 	if err != nil {
-		return shape{}, err
+		return condition{}, err
 	}
-	return bulk.shape()
+	return bulk.condition()
 }
 
-// shape is what trickle could make worse.
-type shape struct {
+// condition is what trickle could make worse.
+type condition struct {
 	files int64
 	// metadata is what a reader opens: the table's file, its manifest list and its manifests.
 	metadata int64
@@ -145,7 +145,7 @@ type shape struct {
 	answer   peer.Rows
 }
 
-func (t *table) shape() (s shape, err error) {
+func (t *table) condition() (s condition, err error) {
 	l, err := lake.Open(context.Background(), t.lake)
 	if err != nil {
 		return s, err
@@ -171,7 +171,7 @@ func (t *table) shape() (s shape, err error) {
 	return s, err
 }
 
-func (s shape) against(bulk shape, name string) []figure {
+func (s condition) against(bulk condition, name string) []figure {
 	const goal = 2
 	files := figure{
 		name: name + ": files", tarn: fmt.Sprint(s.files), peer: fmt.Sprint("bulk load ", bulk.files),

@@ -17,6 +17,7 @@ import (
 	"tarn/internal/engine"
 	"tarn/internal/ingest"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/query"
 	"tarn/internal/query/output"
 	"tarn/internal/rollup"
@@ -40,12 +41,7 @@ func must[T any](value T, err error) T {
 }
 
 func newWorld(t *testing.T, o samples.Options) *world {
-	l := must(lake.Create(t.Context(), t.TempDir()))
-	eng := engine.New(l.ScratchDir())
-	t.Cleanup(func() {
-		require.NoError(t, eng.Close())
-		require.NoError(t, l.Close())
-	})
+	l, eng := laketest.New(t)
 	f := must(os.Create(filepath.Join(t.TempDir(), "rows")))
 	require.NoError(t, samples.Auctions(f, o))
 	require.NoError(t, f.Close())

@@ -11,6 +11,7 @@ import (
 	"tarn/internal/amend"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/schema"
 )
 
@@ -29,14 +30,8 @@ type bench struct {
 }
 
 func open(t *testing.T, dir string) *bench {
-	l, err := lake.Create(t.Context(), dir)
-	require.NoError(t, err)
-	b := &bench{t, l, engine.New(l.ScratchDir())}
-	t.Cleanup(func() {
-		require.NoError(t, b.engine.Close())
-		require.NoError(t, l.Close())
-	})
-	return b
+	l, eng := laketest.In(t, dir)
+	return &bench{t, l, eng}
 }
 
 // add commits the rows with the ids from first up to end, ten to a day.

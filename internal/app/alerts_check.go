@@ -22,22 +22,20 @@ const (
 	calmFor = 2 * time.Hour
 )
 
-func init() {
-	addDuty(func(n *Node) jobs.Duty {
-		return jobs.Duty{
-			Name: "alert", Every: 10 * time.Second,
-			Wanted: func(ctx context.Context, t *lake.Table, last jobs.Last, now time.Time) (bool, error) {
-				if now.Sub(last.Done) < time.Minute {
-					return false, nil
-				}
-				alerts, err := n.lake.DB().Alerts(ctx)
-				return slices.ContainsFunc(alerts, func(a state.Alert) bool { return a.Table == t.Name }), err
-			},
-			Work: func(ctx context.Context, t *lake.Table, _ time.Time) error {
-				return n.CheckAlerts(ctx, t.Name, n.settings.Alerts)
-			},
-		}
-	})
+func (n *Node) alertDuty() jobs.Duty {
+	return jobs.Duty{
+		Name: "alert", Every: 10 * time.Second,
+		Wanted: func(ctx context.Context, t *lake.Table, last jobs.Last, now time.Time) (bool, error) {
+			if now.Sub(last.Done) < time.Minute {
+				return false, nil
+			}
+			alerts, err := n.lake.DB().Alerts(ctx)
+			return slices.ContainsFunc(alerts, func(a state.Alert) bool { return a.Table == t.Name }), err
+		},
+		Work: func(ctx context.Context, t *lake.Table, _ time.Time) error {
+			return n.CheckAlerts(ctx, t.Name, n.settings.Alerts)
+		},
+	}
 }
 
 // CheckAlerts judges the hours that have become complete, for the alerts of one table or else of all. It posts to an

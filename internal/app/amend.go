@@ -3,11 +3,9 @@ package app
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"strings"
 
 	"tarn/internal/amend"
-	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/ingest"
 	"tarn/internal/lake"
@@ -63,17 +61,6 @@ func (a *App) Delete(ctx context.Context, d Deletion) (Deleted, error) {
 	t := result.Table
 	a.FollowRemoval(ctx, t.Name)
 	return Deleted{Table: t.Name, Deleted: result.Rows, Rows: t.Rows()}, nil
-}
-
-// FollowRemoval brings all that depends on a table's rows in line, after some have gone. It can be repeated.
-func (a *App) FollowRemoval(ctx context.Context, table string) {
-	defer a.lake.Lease()()
-	a.attributeOrWarn(ctx, table)
-	if err := derive.RefreshSketches(ctx, a.lake, a.engine, table); err != nil {
-		slog.Warn("the sketches are behind, so audiences will scan until the next load", "error", err)
-	}
-	a.refreshRollups(ctx, table)
-	a.forgetResults()
 }
 
 func (a *App) planDeletion(ctx context.Context, s *engine.Session, t *lake.Table, d Deletion) (*amend.Edit, error) {

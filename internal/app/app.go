@@ -4,9 +4,9 @@ package app
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"sync"
-	"time"
 
 	"tarn/internal/audience"
 	"tarn/internal/engine"
@@ -15,8 +15,8 @@ import (
 	"tarn/internal/lake"
 	"tarn/internal/query"
 	"tarn/internal/query/output"
-	"tarn/internal/state"
 	"tarn/internal/stream"
+	"tarn/internal/wrangle"
 )
 
 // App is an open lake and what works on it. It is safe for concurrent use.
@@ -67,6 +67,17 @@ func (a *App) Close() error {
 	return errors.Join(a.engine.Close(), a.lake.Close())
 }
 
+// Unmake is that of lake.Lake.
+func (a *App) Unmake(ctx context.Context) error { return a.lake.Unmake(ctx) }
+
+// needLake refuses what makes no sense in a folder without one.
+func (a *App) needLake() error {
+	if a.lake.DB() == nil {
+		return fmt.Errorf("there is no lake in %s: `tarn serve` or `tarn load` makes one", a.lake.Path(""))
+	}
+	return nil
+}
+
 // Load adds the rows of files to a table.
 func (a *App) Load(ctx context.Context, request ingest.Request) (*ingest.Result, error) {
 	request.Crew = a.crew(ctx)
@@ -80,18 +91,6 @@ func (a *App) Load(ctx context.Context, request ingest.Request) (*ingest.Result,
 	return result, err
 }
 
-// sweepIfDue keeps a lake tidy that no server looks after.
-func (a *App) sweepIfDue(ctx context.Context) {
-	due, err := a.lake.DB().SweepDue(ctx, time.Now(), state.Grace)
-	if due {
-		query.ExpireResults(a.lake, time.Now())
-		_, err = a.lake.Sweep(ctx, time.Now())
-	}
-	if err != nil {
-		slog.Warn("could not remove unused files", "error", err)
-	}
-}
-
 // SQL answers one SELECT.
 func (a *App) SQL(ctx context.Context, request query.Request, sink query.Sink) error {
 	request.Audiences = a.audiences.InSQL(request.Scope)
@@ -102,4 +101,14 @@ func (a *App) SQL(ctx context.Context, request query.Request, sink query.Sink) e
 func (a *App) SaveSQL(ctx context.Context, request query.Request, path string, raw bool) (output.Saved, error) {
 	request.Audiences = a.audiences.InSQL(request.Scope)
 	return output.Save(ctx, a.lake, a.engine, request.With(a.queries), path, raw)
+}
+
+// Retry offers a table's rejects to it again.
+func (a *App) Retry(ctx context.Context, table string, flags wrangle.Reading) (*ingest.Retried, error) {
+	retried, err := ingest.Retry(ctx, a.lake, a.engine, table, flags)
+	if err == nil {
+		a.linkOrWarn(ctx, table)
+		a.attributeOrWarn(ctx, table)
+	}
+	return retried, err
 }

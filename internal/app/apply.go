@@ -2,14 +2,15 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"log/slog"
 
 	"tarn/internal/attribution"
 	"tarn/internal/derive"
 	"tarn/internal/ingest"
 	"tarn/internal/jobs/flow"
 	"tarn/internal/schema"
-	"tarn/internal/wrangle"
 )
 
 // ApplyRequest is one definitions file.
@@ -35,6 +36,26 @@ type ApplyResult struct {
 	Alerts       []AlertChange        `json:"alerts"`
 	Notes        []string             `json:"notes,omitempty"`
 	DryRun       bool                 `json:"dry_run"`
+}
+
+// Apply checks all definitions before it stores any. When it returns, the values that new anonymize rules are about
+// are gone from the disk.
+func (a *App) Apply(ctx context.Context, request ApplyRequest) (*ApplyResult, error) {
+	if err := a.confirmAnonymizing(ctx, request); err != nil {
+		return nil, err
+	}
+	result, err := a.applyDefinitions(ctx, request)
+	if err != nil || request.DryRun {
+		return result, err
+	}
+	for _, applied := range result.Tables {
+		notes, err := a.eraser(func(what string) { slog.Info(what) }).FinishAnonymizing(ctx, applied.Table)
+		if err != nil {
+			return nil, fmt.Errorf("the rules of %s are stored, but old values are left until this is run again: %w", applied.Table, err)
+		}
+		applied.Notes = append(applied.Notes, notes...)
+	}
+	return result, nil
 }
 
 func (a *App) applyDefinitions(ctx context.Context, request ApplyRequest) (*ApplyResult, error) {
@@ -91,12 +112,23 @@ func (a *App) applyDefinitions(ctx context.Context, request ApplyRequest) (*Appl
 	return result, flow.Store(ctx, a.jobsEnv(), result.Jobs)
 }
 
-// Retry offers a table's rejects to it again.
-func (a *App) Retry(ctx context.Context, table string, flags wrangle.Reading) (*ingest.Retried, error) {
-	retried, err := ingest.Retry(ctx, a.lake, a.engine, table, flags)
-	if err == nil {
-		a.linkOrWarn(ctx, table)
-		a.attributeOrWarn(ctx, table)
+// Alter applies a table's stored declaration again, with a change.
+func (a *App) Alter(ctx context.Context, name string, change func(*schema.Declaration, *schema.Table) error, request ApplyRequest) (*ApplyResult, error) {
+	t, err := a.lake.Table(ctx, name)
+	if err != nil {
+		return nil, err
 	}
-	return retried, err
+	entry := schema.TableEntry{Declaration: t.Def.Declared}
+	if entry.Name, err = schema.TableName(t.Name); err != nil {
+		return nil, err
+	}
+	if err := change(&entry.Declaration, t.Def); err != nil {
+		return nil, err
+	}
+	request.Definitions = &schema.Definitions{Tables: []schema.TableEntry{entry}}
+	result, err := a.Apply(ctx, request)
+	if located, ok := errors.AsType[*schema.LineError](err); ok {
+		err = located.Err // there is no file
+	}
+	return result, err
 }

@@ -11,20 +11,18 @@ import (
 	"tarn/internal/schema"
 )
 
-func init() {
-	addDuty(func(n *Node) jobs.Duty {
-		runner := attribution.New(n.lake, n.engine)
-		return jobs.Duty{
-			Name: "attribute", Every: 2 * time.Second,
-			Wanted: func(ctx context.Context, t *lake.Table, _ jobs.Last, _ time.Time) (bool, error) {
-				if _, companion := schema.Owner(t.Name); companion {
-					return false, nil
-				}
-				return runner.Behind(ctx, t)
-			},
-			Work: func(ctx context.Context, t *lake.Table, _ time.Time) error { return runner.RunInto(ctx, t.Name) },
-		}
-	})
+func (n *Node) attributeDuty() jobs.Duty {
+	runner := attribution.New(n.lake, n.engine)
+	return jobs.Duty{
+		Name: "attribute", Every: 2 * time.Second,
+		Wanted: func(ctx context.Context, t *lake.Table, _ jobs.Last, _ time.Time) (bool, error) {
+			if schema.IsCompanion(t.Name) {
+				return false, nil
+			}
+			return runner.Behind(ctx, t)
+		},
+		Work: func(ctx context.Context, t *lake.Table, _ time.Time) error { return runner.RunInto(ctx, t.Name) },
+	}
 }
 
 func (a *App) attributions() *attribution.Runner { return attribution.New(a.lake, a.engine) }

@@ -64,7 +64,7 @@ func (a *App) Complete(ctx context.Context, before, after string) (typed string,
 func (a *App) columnsOf(ctx context.Context, tables, words []string) (columns []string) {
 	named := slices.ContainsFunc(tables, func(name string) bool { return slices.Contains(words, name) })
 	for _, name := range tables {
-		if _, companion := schema.Owner(name); slices.Contains(words, name) || !named && !companion {
+		if slices.Contains(words, name) || !named && !schema.IsCompanion(name) {
 			if t, _ := a.lake.Find(ctx, name); t != nil {
 				columns = append(columns, t.Def.ColumnNames()...)
 			}

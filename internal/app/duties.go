@@ -9,22 +9,13 @@ import (
 	"tarn/internal/state"
 )
 
-// duties are what features have registered with addDuty.
-var duties []func(*Node) jobs.Duty
-
-// addDuty gives every node with the jobs role a duty. A feature calls it from an init function.
-func addDuty(duty func(*Node) jobs.Duty) { duties = append(duties, duty) }
-
 // scheduler has all of Tarn's own work, and does nothing until it is run.
 func (n *Node) scheduler() *jobs.Scheduler {
 	s := jobs.New(n.lake, n.engine)
 	s.When("sources", n.anySourceDue, n.pollDue)
-	s.Every("results", time.Hour, func(context.Context) error {
-		query.ExpireResults(n.lake, time.Now())
-		return nil
-	})
-	for _, duty := range duties {
-		s.Add(duty(n))
+	s.Every("results", time.Hour, n.expireResults)
+	for _, duty := range []jobs.Duty{n.alertDuty(), n.attributeDuty(), n.linkDuty(), n.retainDuty(), n.rollupsDuty(), n.tuneDuty()} {
+		s.Add(duty)
 	}
 	return s
 }
@@ -36,4 +27,9 @@ func (n *Node) startJobs() task {
 	offer := n.offer(n.settings.Jobs, n.Has(CollectRole) || n.Has(IngestRole) || n.lake.DB().Kind == state.SQLite)
 	offer.Alert = n.alertOfJob
 	return func(ctx context.Context) { n.upkeep.Run(ctx, offer) }
+}
+
+func (n *Node) expireResults(context.Context) error {
+	query.ExpireResults(n.lake, time.Now())
+	return nil
 }

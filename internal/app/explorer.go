@@ -98,7 +98,7 @@ func (x *Explorer) Tables(ctx context.Context) (tables []string, err error) {
 	names, err := x.app.lake.Tables(ctx)
 	rows := map[string]int64{}
 	for _, name := range names {
-		if _, companion := schema.Owner(name); companion || schema.IsProbe(name) || !x.scope.Shows(name) {
+		if schema.IsCompanion(name) || schema.IsProbe(name) || !x.scope.Shows(name) {
 			continue
 		}
 		o, err := x.extent(ctx, name, time.Now())

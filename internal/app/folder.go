@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"tarn/internal/erase"
-	"tarn/internal/query"
 )
 
 // folderTasks keep a node's own folder, which the node that does the upkeep cannot reach.
@@ -16,9 +15,6 @@ func (n *Node) folderTasks() []task {
 	return []task{
 		every(time.Second, "look for erasures", func(ctx context.Context) error { return erase.CleanFolder(ctx, n.lake, true) }),
 		every(5*time.Second, "tidy the id index", n.lake.TidyFolder),
-		every(time.Hour, "remove old results", func(context.Context) error {
-			query.ExpireResults(n.lake, time.Now())
-			return nil
-		}),
+		every(time.Hour, "remove old results", n.expireResults),
 	}
 }

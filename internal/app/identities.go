@@ -27,8 +27,6 @@ const (
 	linksShare = 10
 )
 
-func init() { addDuty((*Node).linkDuty) }
-
 func (n *Node) linkDuty() jobs.Duty {
 	var took sync.Map // by table, how long the last round was
 	return jobs.Duty{

@@ -54,6 +54,10 @@ func mostUrgent(a, b string) string {
 	return b
 }
 
+func statusOf(s flow.Status) JobStatus {
+	return JobStatus{JobSummary: summarizeJob(s, time.Now()), Definition: &s.Definition, Intervals: s.Intervals}
+}
+
 func summarizeJob(status flow.Status, now time.Time) JobSummary {
 	d := status.Definition
 	s := JobSummary{
@@ -95,15 +99,11 @@ func summarizeJob(status flow.Status, now time.Time) JobSummary {
 
 // Jobs lists the users' jobs, and then Tarn's own work, as all nodes have recorded it.
 func (a *App) Jobs(ctx context.Context) ([]JobSummary, error) {
-	statuses, err := flow.Statuses(ctx, a.jobsEnv(), a.engine, flow.Range{})
-	if err != nil {
-		return nil, err
-	}
+	users, own, err := a.JobsWithIntervals(ctx)
 	all := []JobSummary{}
-	for _, status := range statuses {
-		all = append(all, summarizeJob(status, time.Now()))
+	for _, job := range users {
+		all = append(all, job.JobSummary)
 	}
-	own, err := a.ownJobs(ctx, "")
 	return append(all, own...), err
 }
 
@@ -151,8 +151,7 @@ func (a *App) JobStatus(ctx context.Context, of flow.Range) (JobStatus, error) {
 	}
 	statuses, err := flow.Statuses(ctx, a.jobsEnv(), a.engine, of)
 	if err == nil {
-		s := statuses[0]
-		return JobStatus{JobSummary: summarizeJob(s, time.Now()), Definition: &s.Definition, Intervals: s.Intervals}, nil
+		return statusOf(statuses[0]), nil
 	}
 	own, _ := a.ownJobs(ctx, of.Job)
 	if !isUnknownJob(err) || len(own) == 0 {
@@ -166,4 +165,17 @@ func (a *App) JobStatus(ctx context.Context, of flow.Range) (JobStatus, error) {
 		}
 	}
 	return JobStatus{JobSummary: all, Intervals: []flow.IntervalStatus{}, Tables: own}, nil
+}
+
+// JobsWithIntervals is Jobs, with the intervals of each user's job.
+func (a *App) JobsWithIntervals(ctx context.Context) (users []JobStatus, own []JobSummary, err error) {
+	statuses, err := flow.Statuses(ctx, a.jobsEnv(), a.engine, flow.Range{})
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, s := range statuses {
+		users = append(users, statusOf(s))
+	}
+	own, err = a.ownJobs(ctx, "")
+	return users, own, err
 }

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"tarn/internal/query"
 	"tarn/internal/schema"
@@ -53,18 +52,4 @@ func (n *Node) Authorize(token string) (query.Scope, error) {
 		return query.Scope{}, err
 	}
 	return ScopeOf(*key)
-}
-
-// TablesIn lists the tables that a scope shows. Their sizes are of all apps.
-func (a *App) TablesIn(ctx context.Context, scope query.Scope) ([]TableSummary, error) {
-	tables, err := a.Tables(ctx, false)
-	return slices.DeleteFunc(tables, func(t TableSummary) bool { return !scope.Shows(t.Table) }), err
-}
-
-// TableIn describes a table that a scope shows.
-func (a *App) TableIn(ctx context.Context, scope query.Scope, name string) (TableDetails, error) {
-	if _, err := scope.Open(ctx, a.lake, name); err != nil {
-		return TableDetails{}, err
-	}
-	return a.Table(ctx, name)
 }

@@ -21,22 +21,20 @@ import (
 	"tarn/internal/state"
 )
 
-func init() {
-	addDuty(func(n *Node) jobs.Duty {
-		return jobs.Duty{
-			Name: "retain", Every: time.Minute, Heavy: true,
-			Wanted: func(_ context.Context, t *lake.Table, _ jobs.Last, now time.Time) (bool, error) {
-				return layout.Expired(t, t.Def, now).Due(), nil
-			},
-			Work: func(ctx context.Context, t *lake.Table, now time.Time) error {
-				dropped, err := n.retain(ctx, t.Name, now)
-				if dropped.Due() {
-					slog.Warn("dropped " + dropped.String())
-				}
-				return err
-			},
-		}
-	})
+func (n *Node) retainDuty() jobs.Duty {
+	return jobs.Duty{
+		Name: "retain", Every: time.Minute, Heavy: true,
+		Wanted: func(_ context.Context, t *lake.Table, _ jobs.Last, now time.Time) (bool, error) {
+			return layout.Expired(t, t.Def, now).Due(), nil
+		},
+		Work: func(ctx context.Context, t *lake.Table, now time.Time) error {
+			dropped, err := n.retain(ctx, t.Name, now)
+			if dropped.Due() {
+				slog.Warn("dropped " + dropped.String())
+			}
+			return err
+		},
+	}
 }
 
 // Created is a table that a query has made.
@@ -57,14 +55,14 @@ func (a *App) CreateTable(ctx context.Context, sql string, result layout.Result)
 	if err != nil {
 		return created, err
 	}
-	a.refreshAfter(ctx, t.Name)
+	a.refreshSketches(ctx, t.Name)
 	return Created{TableSummary: summarize(t), Roles: t.Def.Roles, Notes: notes}, nil
 }
 
 // TryLayouts shows how a table would do under other layouts.
 func (a *App) TryLayouts(ctx context.Context, request layout.TryRequest) (*layout.Tried, error) {
-	request.Audiences = a.audiences.InSQL(nil)
-	return layout.Try(ctx, a.lake, a.engine, request)
+	request.Audiences = a.audiences.InSQL(request.Scope)
+	return measure(ctx, a, request.Scope, request.Table, func(*lake.Table) (*layout.Tried, error) { return layout.Try(ctx, a.lake, a.engine, request) })
 }
 
 // retain drops the days that a table no longer keeps, also from its derived data.
@@ -91,16 +89,6 @@ func (a *App) dropOld(ctx context.Context, table string) (t *lake.Table, notes [
 		notes = append(notes, "old days stay until the next load or `tarn table compact`: "+err.Error())
 	}
 	return t, notes
-}
-
-// afterRows does for a command what a server's upkeep would soon do to new rows, and says what the user should know.
-func (a *App) afterRows(ctx context.Context, table string) []string {
-	t, notes := a.dropOld(ctx, table)
-	a.refreshRollups(ctx, table)
-	if t != nil && layout.TinyNote(t) != "" {
-		notes = append(notes, layout.TinyNote(t))
-	}
-	return notes
 }
 
 // planLayouts refuses tiny files, and asks before retention destroys rows.
@@ -168,10 +156,4 @@ func (a *App) followLayout(ctx context.Context, table string) []string {
 func (a *App) hasUpkeep(ctx context.Context) bool {
 	nodes, err := member.Alive(ctx, a.lake)
 	return err == nil && slices.ContainsFunc(nodes, func(n state.Node) bool { return n.Server })
-}
-
-// refreshDerived follows rows that have gone, or a change between days and months, which voids derived data.
-func (a *App) refreshDerived(ctx context.Context, table string) {
-	a.refreshRollups(ctx, table)
-	a.refreshAfter(ctx, table)
 }

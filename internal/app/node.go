@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"tarn/internal/archive"
+	"tarn/internal/clock"
 	"tarn/internal/collect"
 	"tarn/internal/jobs"
 	"tarn/internal/lake"
@@ -167,17 +168,9 @@ func every(interval time.Duration, doing string, do func(context.Context) error)
 			if err := do(ctx); err != nil && ctx.Err() == nil {
 				slog.Warn("could not "+doing, "error", err)
 			}
-			if pause(ctx, interval); ctx.Err() != nil {
+			if clock.Pause(ctx, interval); ctx.Err() != nil {
 				return
 			}
 		}
-	}
-}
-
-// pause ends early with its context.
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
 	}
 }

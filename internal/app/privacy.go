@@ -42,8 +42,8 @@ func (a *App) Forget(ctx context.Context, request ForgetRequest) (*erase.Report,
 }
 
 func (a *App) checkIDs(ids []string) error {
-	if a.lake.DB() == nil {
-		return fmt.Errorf("there is no lake in %s", a.lake.Path(""))
+	if err := a.needLake(); err != nil {
+		return err
 	}
 	for _, id := range ids {
 		if schema.NoUser([]byte(id)) || !utf8.ValidString(id) {

@@ -76,8 +76,7 @@ func (a *App) Doctor(ctx context.Context, scope *query.Scope, name string, shell
 			return nil, err
 		}
 		names = slices.DeleteFunc(all, func(name string) bool {
-			_, companion := schema.Owner(name)
-			return companion || schema.IsProbe(name) || !scope.Shows(name)
+			return schema.IsCompanion(name) || schema.IsProbe(name) || !scope.Shows(name)
 		})
 	}
 	report, examiner := &doctor.Report{Findings: []doctor.Finding{}}, doctor.Examiner{Shell: shell, Lake: a.lake, Engine: a.engine}
@@ -91,25 +90,4 @@ func (a *App) Doctor(ctx context.Context, scope *query.Scope, name string, shell
 		}
 	}
 	return report, nil
-}
-
-// Alter applies a table's stored declaration again, with a change.
-func (a *App) Alter(ctx context.Context, name string, change func(*schema.Declaration, *schema.Table) error, request ApplyRequest) (*ApplyResult, error) {
-	t, err := a.lake.Table(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	entry := schema.TableEntry{Declaration: t.Def.Declared}
-	if entry.Name, err = schema.TableName(t.Name); err != nil {
-		return nil, err
-	}
-	if err := change(&entry.Declaration, t.Def); err != nil {
-		return nil, err
-	}
-	request.Definitions = &schema.Definitions{Tables: []schema.TableEntry{entry}}
-	result, err := a.Apply(ctx, request)
-	if located, ok := errors.AsType[*schema.LineError](err); ok {
-		err = located.Err // there is no file
-	}
-	return result, err
 }

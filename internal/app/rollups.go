@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -22,21 +21,19 @@ const (
 	rollupsRechecked = time.Minute
 )
 
-func init() {
-	addDuty(func(n *Node) jobs.Duty {
-		return jobs.Duty{
-			Name: "rollups", Every: rollupsEvery, Heavy: true,
-			Wanted: func(ctx context.Context, t *lake.Table, last jobs.Last, now time.Time) (bool, error) {
-				if !rollup.Possible(t.Name) || !last.Behind(t) && now.Sub(last.Done) < rollupsRechecked {
-					return false, nil
-				}
-				return rollup.Behind(ctx, n.lake, t.Name)
-			},
-			Work: func(ctx context.Context, t *lake.Table, _ time.Time) error {
-				return rollup.Refresh(ctx, n.lake, n.engine, t.Name)
-			},
-		}
-	})
+func (n *Node) rollupsDuty() jobs.Duty {
+	return jobs.Duty{
+		Name: "rollups", Every: rollupsEvery, Heavy: true,
+		Wanted: func(ctx context.Context, t *lake.Table, last jobs.Last, now time.Time) (bool, error) {
+			if !rollup.Possible(t.Name) || !last.Behind(t) && now.Sub(last.Done) < rollupsRechecked {
+				return false, nil
+			}
+			return rollup.Behind(ctx, n.lake, t.Name)
+		},
+		Work: func(ctx context.Context, t *lake.Table, _ time.Time) error {
+			return rollup.Refresh(ctx, n.lake, n.engine, t.Name)
+		},
+	}
 }
 
 // Rollups lists the rollups that a scope may know of: those of one table, or with an empty name, of all.
@@ -105,11 +102,4 @@ func (a *App) DropRollup(ctx context.Context, name string) error {
 		return err
 	}
 	return querylog.ForgetHits(ctx, a.lake.DB(), strings.ToLower(name))
-}
-
-// refreshRollups follows a change that has happened, so a failure only makes queries slower.
-func (a *App) refreshRollups(ctx context.Context, table string) {
-	if err := rollup.Refresh(ctx, a.lake, a.engine, table); err != nil {
-		slog.Warn("rollups lag until `tarn table compact` runs", "table", table, "error", err)
-	}
 }

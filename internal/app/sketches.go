@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"fmt"
-	"log/slog"
 
 	"tarn/internal/derive"
 	"tarn/internal/schema"
@@ -31,7 +30,7 @@ func (a *App) ImportSketches(ctx context.Context, table, zone string, paths []st
 	}
 	result, err := derive.Import(ctx, a.lake, table, zone, listing.Files)
 	if err == nil {
-		a.refreshAfter(ctx, table)
+		a.refreshSketches(ctx, table)
 	}
 	return result, err
 }
@@ -61,7 +60,7 @@ func (a *App) KeepSketches(ctx context.Context, table string, last int32, agree 
 		return r, err
 	}
 	if err = r.Retire(ctx); err == nil {
-		a.refreshAfter(ctx, r.Table)
+		a.refreshSketches(ctx, r.Table)
 	}
 	return r, err
 }
@@ -86,12 +85,4 @@ func (a *App) freshSketches(ctx context.Context, table string) (*derive.Sketches
 		return nil, err
 	}
 	return a.openSketches(ctx, table)
-}
-
-// refreshAfter follows a change that has happened, so a failure only makes audiences slower.
-func (a *App) refreshAfter(ctx context.Context, table string) {
-	if err := derive.Refresh(ctx, a.lake, a.engine, table); err != nil {
-		slog.Warn("derived data lags until `tarn sketch backfill` runs", "table", table, "error", err)
-	}
-	a.sweepIfDue(ctx)
 }

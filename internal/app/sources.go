@@ -132,17 +132,13 @@ func pickSource(all []Source, name string) (Source, error) {
 	return Source{}, schema.NotFound("source", name, names)
 }
 
-func (a *App) source(ctx context.Context, name string) (Source, error) {
-	all, err := a.Sources(ctx)
-	if err != nil {
-		return Source{}, err
-	}
-	return pickSource(all, name)
-}
-
 // RemoveSource ends a source's polls. Its rows stay, and so does the table's memory of its files.
 func (a *App) RemoveSource(ctx context.Context, name string) error {
-	if _, err := a.source(ctx, name); err != nil {
+	all, err := a.Sources(ctx)
+	if err == nil {
+		_, err = pickSource(all, name)
+	}
+	if err != nil {
 		return err
 	}
 	return a.lake.DB().DeleteSource(ctx, name)

@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -35,8 +34,8 @@ type Status struct {
 
 // Status works with or without a server.
 func (a *App) Status(ctx context.Context) (s Status, err error) {
-	if a.lake.DB() == nil {
-		return s, fmt.Errorf("there is no lake in %s: `tarn serve` or `tarn load` makes one", a.lake.Path(""))
+	if err := a.needLake(); err != nil {
+		return s, err
 	}
 	var disk syscall.Statfs_t
 	if err := syscall.Statfs(a.lake.Path(""), &disk); err != nil {

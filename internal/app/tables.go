@@ -3,8 +3,6 @@ package app
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -57,7 +55,7 @@ func (a *App) Tables(ctx context.Context, all bool) ([]TableSummary, error) {
 	}
 	summaries := []TableSummary{}
 	for _, name := range slices.DeleteFunc(names, schema.IsProbe) {
-		if _, companion := schema.Owner(name); companion && !all && !strings.HasSuffix(name, schema.RejectsSuffix) && !strings.HasSuffix(name, schema.KeptSketchesSuffix) && !strings.HasSuffix(name, schema.IdentitiesSuffix) {
+		if schema.IsCompanion(name) && !all && !strings.HasSuffix(name, schema.RejectsSuffix) && !strings.HasSuffix(name, schema.KeptSketchesSuffix) && !strings.HasSuffix(name, schema.IdentitiesSuffix) {
 			continue
 		}
 		if t, err := a.lake.Find(ctx, name); err != nil {
@@ -89,41 +87,6 @@ func (a *App) History(ctx context.Context, name string) ([]lake.Snapshot, error)
 		return nil, err
 	}
 	return t.History(), nil
-}
-
-// LastLoad is the commit that Undo would take back.
-func (a *App) LastLoad(ctx context.Context, name string) (lake.Snapshot, error) {
-	t, err := a.lake.Table(ctx, name)
-	if err != nil {
-		return lake.Snapshot{}, err
-	}
-	if owner, ok := schema.Owner(t.Name); ok {
-		return lake.Snapshot{}, fmt.Errorf("%s follows the table %s: undo that one", t.Name, owner)
-	}
-	load, ok := t.LastUndoable()
-	if !ok {
-		return load, fmt.Errorf("the table %s has no load left to undo", t.Name)
-	}
-	return load, nil
-}
-
-// Undo takes back the load that LastLoad gave, and returns the table as it is then.
-func (a *App) Undo(ctx context.Context, name string, load lake.Snapshot) (TableSummary, error) {
-	done, err := a.noteUndo(ctx, strings.ToLower(name))
-	if err != nil {
-		return TableSummary{}, err
-	}
-	defer done()
-	defer a.lake.Lease()()
-	t, err := a.undoWithLinks(ctx, strings.ToLower(name), load)
-	if t == nil {
-		return TableSummary{}, err
-	}
-	if err != nil {
-		slog.Warn("the load is undone, but its rejects remain", "error", err)
-	}
-	a.FollowRemoval(ctx, t.Name)
-	return summarize(t), nil
 }
 
 // Doomed lists what Drop would destroy: a table and its companions. A damaged table is listed without its size.
@@ -158,9 +121,25 @@ func (a *App) Drop(ctx context.Context, doomed []TableSummary) error {
 	return query.ForgetResults(a.lake)
 }
 
-// forgetResults follows the removal of rows. No query would reuse a result that holds them, but it would stay on disk.
-func (a *App) forgetResults() {
-	if err := query.ForgetResults(a.lake); err != nil {
-		slog.Warn("earlier results may hold the removed rows for two more days", "error", err)
+// TablesIn lists the tables that a scope shows. Their sizes are of all apps.
+func (a *App) TablesIn(ctx context.Context, scope query.Scope, all bool) ([]TableSummary, error) {
+	tables, err := a.Tables(ctx, all)
+	return slices.DeleteFunc(tables, func(t TableSummary) bool { return !scope.Shows(t.Table) }), err
+}
+
+// TableIn describes a table that a scope shows.
+func (a *App) TableIn(ctx context.Context, scope query.Scope, name string) (TableDetails, error) {
+	if _, err := scope.Open(ctx, a.lake, name); err != nil {
+		return TableDetails{}, err
 	}
+	return a.Table(ctx, name)
+}
+
+// HistoryIn lists the commits of a table that a scope shows.
+func (a *App) HistoryIn(ctx context.Context, scope query.Scope, name string) ([]lake.Snapshot, error) {
+	t, err := scope.Open(ctx, a.lake, name)
+	if err != nil {
+		return nil, err
+	}
+	return t.History(), nil
 }

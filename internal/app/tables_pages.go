@@ -22,7 +22,7 @@ func (n *Node) Schemas(ctx context.Context, scope query.Scope) (schemas []TableS
 		names, err = n.Explorer(scope).Tables(ctx)
 	} else {
 		var tables []TableSummary
-		tables, err = n.TablesIn(ctx, scope)
+		tables, err = n.TablesIn(ctx, scope, false)
 		for _, t := range tables {
 			names = append(names, t.Table)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"tarn/internal/clock"
 	"tarn/internal/decode"
 	"tarn/internal/stream"
 )
@@ -40,14 +41,14 @@ func (a *App) Tail(ctx context.Context, filter Filter, after Cursor, c Consumer)
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { // a stream that is down must not keep the consumer from its flushes
-		for ; ctx.Err() == nil; pause(ctx, time.Second) {
+		for ; ctx.Err() == nil; clock.Pause(ctx, time.Second) {
 			if err := t.flush(); err != nil {
 				return err
 			}
 		}
 		return ctx.Err()
 	})
-	for followed := map[string]bool{}; ctx.Err() == nil; pause(ctx, time.Second) {
+	for followed := map[string]bool{}; ctx.Err() == nil; clock.Pause(ctx, time.Second) {
 		partitions, _ := a.stream().Partitions(ctx) // the others come when their stream is back
 		for _, partition := range slices.AppendSeq(partitions, maps.Keys(archived)) {
 			if !followed[partition] {
@@ -70,7 +71,7 @@ func (t *tail) persist(ctx context.Context, partition string, archived stream.Po
 		case !warned:
 			slog.Warn("a consumer waits for a stream", "error", err)
 		}
-		pause(ctx, time.Second)
+		clock.Pause(ctx, time.Second)
 	}
 }
 

@@ -75,11 +75,9 @@ const (
 	repeatedRuns = 2
 )
 
-func init() {
-	addDuty(func(n *Node) jobs.Duty {
-		t := &tuner{app: n.App, settings: n.settings.Rollups}
-		return jobs.Duty{Name: "tune", Every: 5 * time.Second, Heavy: true, Wanted: t.wanted, Work: t.work}
-	})
+func (n *Node) tuneDuty() jobs.Duty {
+	t := &tuner{app: n.App, settings: n.settings.Rollups}
+	return jobs.Duty{Name: "tune", Every: 5 * time.Second, Heavy: true, Wanted: t.wanted, Work: t.work}
 }
 
 type tuner struct {

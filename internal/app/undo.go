@@ -2,12 +2,15 @@ package app
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"path"
+	"strings"
 	"time"
 
 	"tarn/internal/ingest"
 	"tarn/internal/lake"
+	"tarn/internal/schema"
 	"tarn/internal/storage"
 )
 
@@ -75,4 +78,39 @@ func (a *App) finishUndo(ctx context.Context, note string) error {
 		return err
 	}
 	return storage.Withdraw(a.lake.Local(), note)
+}
+
+// LastLoad is the commit that Undo would take back.
+func (a *App) LastLoad(ctx context.Context, name string) (lake.Snapshot, error) {
+	t, err := a.lake.Table(ctx, name)
+	if err != nil {
+		return lake.Snapshot{}, err
+	}
+	if owner, ok := schema.Owner(t.Name); ok {
+		return lake.Snapshot{}, fmt.Errorf("%s follows the table %s: undo that one", t.Name, owner)
+	}
+	load, ok := t.LastUndoable()
+	if !ok {
+		return load, fmt.Errorf("the table %s has no load left to undo", t.Name)
+	}
+	return load, nil
+}
+
+// Undo takes back the load that LastLoad gave, and returns the table as it is then.
+func (a *App) Undo(ctx context.Context, name string, load lake.Snapshot) (TableSummary, error) {
+	done, err := a.noteUndo(ctx, strings.ToLower(name))
+	if err != nil {
+		return TableSummary{}, err
+	}
+	defer done()
+	defer a.lake.Lease()()
+	t, err := a.undoWithLinks(ctx, strings.ToLower(name), load)
+	if t == nil {
+		return TableSummary{}, err
+	}
+	if err != nil {
+		slog.Warn("the load is undone, but its rejects remain", "error", err)
+	}
+	a.FollowRemoval(ctx, t.Name)
+	return summarize(t), nil
 }

@@ -28,10 +28,10 @@ const verifyMemory, verifyThreads = 1 << 30, 4
 
 // Verify checks the lake's files, and mends what the request allows.
 func (a *App) Verify(ctx context.Context, request VerifyRequest) (*verify.Report, error) {
-	if a.lake.DB() == nil {
-		return nil, fmt.Errorf("there is no lake in %s", a.lake.Path(""))
+	if err := a.needLake(); err != nil {
+		return nil, err
 	}
-	v := verify.Verifier{Lake: a.lake, Engine: engine.NewBounded(a.lake.ScratchDir(), verifyMemory, min(runtime.GOMAXPROCS(0), verifyThreads)), Stream: stream.NewDisk(a.lake.Local(), "stream"), Archive: a.archive()}
+	v := verify.Verifier{Lake: a.lake, Engine: engine.NewBounded(a.lake.ScratchDir(), verifyMemory, min(runtime.GOMAXPROCS(0), verifyThreads)), Stream: stream.NewDisk(a.lake.Local(), streamDir), Archive: a.archive()}
 	defer v.Engine.Close()
 	report, err := v.Check(ctx, request.Tables)
 	if err != nil || request.DryRun {

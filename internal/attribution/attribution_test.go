@@ -16,6 +16,7 @@ import (
 	"tarn/internal/engine"
 	"tarn/internal/ingest"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/query"
 	"tarn/internal/query/output"
 	"tarn/internal/schema"
@@ -31,13 +32,8 @@ type world struct {
 
 func newWorld(t *testing.T, definitions string) *world {
 	t.Parallel()
-	l, err := lake.Create(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	w := &world{T: t, lake: l, engine: engine.New(l.ScratchDir())}
-	t.Cleanup(func() {
-		require.NoError(t, w.engine.Close())
-		require.NoError(t, l.Close())
-	})
+	l, eng := laketest.New(t)
+	w := &world{T: t, lake: l, engine: eng}
 	w.Runner = attribution.New(l, w.engine)
 	file, err := schema.ParseDefinitions([]byte(definitions))
 	require.NoError(t, err)

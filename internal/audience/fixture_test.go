@@ -13,6 +13,7 @@ import (
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/schema"
 )
 
@@ -36,13 +37,7 @@ type world struct {
 }
 
 func newWorld(t testing.TB, zone string) *world {
-	l, err := lake.Create(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	eng := engine.New(l.ScratchDir())
-	t.Cleanup(func() {
-		require.NoError(t, eng.Close())
-		require.NoError(t, l.Close())
-	})
+	l, eng := laketest.New(t)
 	return &world{
 		TB: t, lake: l, engine: eng, evaluator: New(l, eng), written: map[string][]event{}, deleted: map[string]map[int64]bool{},
 		def: &schema.Table{

@@ -65,7 +65,7 @@ func (g *globals) printAlerts(ctx context.Context, a *app.App) error {
 type alertCheckCommand struct{}
 
 func (alertCheckCommand) Run(ctx context.Context, g *globals) error {
-	settings, err := readSettings(g.Config)
+	settings, err := readSettings(g.Config, "alerts")
 	if err != nil {
 		return err
 	}

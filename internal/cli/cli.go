@@ -81,12 +81,9 @@ func (c *commands) Validate() error {
 // Run runs a command line and returns its exit status.
 func Run(args []string) int {
 	var c commands
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
-	command, err := newParser(&c).Parse(args)
+	command, err := newParser(&c).Parse(withFlags(args))
 	if err != nil {
-		notef("tarn: %v\nSee `tarn --help`.", err)
+		notef("tarn: %v\nSee `%s --help`.", err, commandOf(err))
 		return exitUsage
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -123,5 +120,8 @@ func (g *globals) with(ctx context.Context, open func(context.Context, string, .
 		notef("note: other engines may still read the folder that this lake had before: %v", err)
 	}
 	a.FinishUndos(ctx)
-	return use(a)
+	if err = use(a); err != nil && !errors.Is(err, errSetAside) {
+		return errors.Join(err, a.Unmake(context.WithoutCancel(ctx)))
+	}
+	return err
 }

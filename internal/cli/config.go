@@ -19,28 +19,20 @@ import (
 	"tarn/internal/schema"
 )
 
-// readServices gives the settings that every command needs. It refuses unknown ones too: to pass over one, such as where
-// to store data, would be worse. It reads no other values, so only a server needs their secrets in its environment.
+// readServices gives the settings that every command needs.
 func readServices(path string) (lake.Services, error) {
-	var settings app.Settings
-	err := readConfig(path, func(n *yaml.Node, target reflect.Value) error {
-		engines := &settings.Engines
-		wanted := slices.Contains([]any{&settings.Database, &settings.Catalog, &settings.Storage, &settings.Cache.Size, &engines.Trino, &engines.Athena, &engines.Audiences}, target.Addr().Interface())
-		for i := range settings.Streams {
-			wanted = wanted || target.Addr().Interface() == &settings.Streams[i]
-		}
-		if !wanted {
-			return nil
-		}
-		return setValue(n, target)
-	}, &settings)
+	var keys []string
+	for field := range reflect.TypeFor[lake.Services]().Fields() {
+		keys = append(keys, field.Tag.Get("yaml"))
+	}
+	settings, err := readConfig(path, keys)
 	return settings.Services, err
 }
 
-// readSettings gives the defaults, changed by the file.
-func readSettings(path string) (app.Settings, error) {
-	settings := app.DefaultSettings()
-	if err := readConfig(path, setValue, &settings); err != nil {
+// readSettings gives the defaults, changed by the file: all of it, or only some of its keys.
+func readSettings(path string, keys ...string) (app.Settings, error) {
+	settings, err := readConfig(path, keys)
+	if err != nil {
 		return settings, err
 	}
 	if err := settings.Validate(); err != nil {
@@ -51,30 +43,31 @@ func readSettings(path string) (app.Settings, error) {
 
 func configName(path string) string { return cmp.Or(path, "tarn.yaml") }
 
-type setter func(*yaml.Node, reflect.Value) error
-
-func readConfig(path string, set setter, settings *app.Settings) error {
+// readConfig refuses unknown settings anywhere: to pass over one, such as where to store data, would be worse. If keys are
+// given it reads no other values, so only a server needs all secrets in its environment.
+func readConfig(path string, keys []string) (app.Settings, error) {
+	settings := app.DefaultSettings()
 	text, err := os.ReadFile(configName(path))
 	if path == "" && errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return settings, nil
 	} else if err != nil {
-		return err
+		return settings, err
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
-		return fmt.Errorf("%s: %w", configName(path), err)
+		return settings, fmt.Errorf("%s: %w", configName(path), err)
 	}
 	for _, root := range document.Content {
-		if err := walkConfig(root, reflect.ValueOf(settings).Elem(), set); err != nil {
-			return fmt.Errorf("%s:%w", configName(path), err)
+		if err := walkConfig(root, reflect.ValueOf(&settings).Elem(), keys, true); err != nil {
+			return settings, fmt.Errorf("%s:%w", configName(path), err)
 		}
 	}
-	return nil
+	return settings, nil
 }
 
 // walkConfig matches a node to its target. The library's strict mode takes only text, in which a secret put in for
 // ${NAME} could be read as YAML, and its errors quote values.
-func walkConfig(n *yaml.Node, target reflect.Value, set setter) error {
+func walkConfig(n *yaml.Node, target reflect.Value, keys []string, read bool) error {
 	n = cmp.Or(n.Alias, n)
 	switch kind := target.Kind(); {
 	case n.Tag == "!!null":
@@ -85,7 +78,7 @@ func walkConfig(n *yaml.Node, target reflect.Value, set setter) error {
 		}
 		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
 		for i, item := range items {
-			if err := walkConfig(item, target.Index(i), set); err != nil {
+			if err := walkConfig(item, target.Index(i), nil, read); err != nil {
 				return err
 			}
 		}
@@ -93,24 +86,24 @@ func walkConfig(n *yaml.Node, target reflect.Value, set setter) error {
 		if n.Kind != yaml.MappingNode {
 			return fmt.Errorf("%d: expected names with their values", n.Line)
 		}
-		return walkMapping(n, target, set)
+		return walkMapping(n, target, keys, read)
 	case n.Kind != yaml.ScalarNode:
 		return fmt.Errorf("%d: expected one value", n.Line)
-	default:
-		if err := set(n, target); err != nil {
+	case read:
+		if err := setValue(n, target); err != nil {
 			return fmt.Errorf("%d: %w", n.Line, err)
 		}
 	}
 	return nil
 }
 
-func walkMapping(n *yaml.Node, target reflect.Value, set setter) error {
+func walkMapping(n *yaml.Node, target reflect.Value, keys []string, read bool) error {
 	fields, seen := map[string]reflect.Value{}, map[string]bool{}
 	if target.Kind() == reflect.Map {
 		target.Set(reflect.MakeMap(target.Type()))
 	} else {
 		for _, f := range reflect.VisibleFields(target.Type()) {
-			if !f.Anonymous {
+			if !f.Anonymous && f.IsExported() {
 				fields[f.Tag.Get("yaml")] = target.FieldByIndex(f.Index)
 			}
 		}
@@ -126,7 +119,11 @@ func walkMapping(n *yaml.Node, target reflect.Value, set setter) error {
 		case !known:
 			return fmt.Errorf("%d: %w", line, schema.NotFound("setting", name, slices.Sorted(maps.Keys(fields))))
 		}
-		if err := walkConfig(pair[1], value, set); err != nil {
+		wanted := keys == nil || slices.Contains(keys, name)
+		if !wanted {
+			value = reflect.New(value.Type()).Elem() // so that its default stays
+		}
+		if err := walkConfig(pair[1], value, nil, read && wanted); err != nil {
 			return err
 		}
 		if seen[name] = true; target.Kind() == reflect.Map {

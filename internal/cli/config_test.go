@@ -31,6 +31,10 @@ webhooks:
 `)
 	_, err := readServices(path)
 	require.NoError(t, err, "other commands need no secrets")
+	some, err := readSettings(path, "archive")
+	require.NoError(t, err)
+	require.Equal(t, app.Duration(7*24*time.Hour), some.Archive.Retention)
+	require.Empty(t, some.Webhooks)
 	t.Setenv("TURNS", "2")
 	t.Setenv("SECRET", `a: "b" # c`)
 	settings, err := readSettings(path)
@@ -50,6 +54,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"store: s3://b":                     `:1: unknown setting "store"`,
 		"\nquery: {timout: 1s}":             `:2: unknown setting "timout": did you mean "timeout"?`,
 		"webhooks: {a: {event: x}}":         `did you mean "events"?`,
+		`webhooks: {a: {"": true}}`:         `unknown setting ""`,
 		"listen: a\nlisten: b":              `:2: "listen" is set twice`,
 		"listen: ${TARN_TEST_UNSET}":        "${TARN_TEST_UNSET} is not set",
 		"listen: [a]":                       "expected one value",

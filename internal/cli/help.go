@@ -2,6 +2,9 @@ package cli
 
 import (
 	_ "embed"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -12,6 +15,33 @@ import (
 //go:embed examples.txt
 var examples string
 
+// firstSteps are the examples of tarn itself.
+var firstSteps = []string{
+	"tarn demo",
+	"tarn load events logs/",
+	"tarn audience size events '{event: purchase, last: 30d}'",
+	"tarn sql 'SELECT event, count(*) FROM events GROUP BY event'",
+}
+
+// withFlags takes the words help and version, and no words at all, for those flags.
+func withFlags(args []string) []string {
+	switch {
+	case len(args) == 0:
+		return []string{"--help"}
+	case args[0] == "help" || args[0] == "version":
+		return append(slices.Clone(args[1:]), "--"+args[0])
+	}
+	return args
+}
+
+// commandOf is as much of a command as was understood before an error of usage.
+func commandOf(err error) string {
+	if wrong, ok := errors.AsType[*kong.ParseError](err); ok && wrong.Context != nil && wrong.Context.Selected() != nil {
+		return wrong.Context.Selected().FullPath()
+	}
+	return "tarn"
+}
+
 func newParser(c *commands) *kong.Kong {
 	return kong.Must(c, kong.Name("tarn"), kong.Vars{"version": version()},
 		kong.Description("Tarn keeps events as open Parquet, sizes audiences and runs SQL."),
@@ -20,10 +50,15 @@ func newParser(c *commands) *kong.Kong {
 
 // helpWithExamples puts them last, where they stay on the screen, and as they are, so that they can be copied.
 func helpWithExamples(options kong.HelpOptions, ctx *kong.Context) error {
-	if err := kong.DefaultHelpPrinter(options, ctx); err != nil || ctx.Selected() == nil {
+	lines := firstSteps
+	if ctx.Selected() != nil {
+		lines = examplesOf(ctx.Selected())
+	}
+	options.NoExpandSubcommands = ctx.Selected() == nil
+	if err := kong.DefaultHelpPrinter(options, ctx); err != nil {
 		return err
 	}
-	_, err := ctx.Stdout.Write([]byte("\nExamples:\n  " + strings.Join(examplesOf(ctx.Selected()), "\n  ") + "\n"))
+	_, err := fmt.Fprintf(ctx.Stdout, "\nExamples:\n  %s\n", strings.Join(lines, "\n  "))
 	return err
 }
 

@@ -189,7 +189,6 @@ func (c *jobKillCommand) Run(ctx context.Context, g *globals) error {
 type (
 	jobDisableCommand struct{ jobName }
 	jobEnableCommand  struct{ jobName }
-	jobRemoveCommand  struct{ jobName }
 )
 
 func (c *jobDisableCommand) Run(ctx context.Context, g *globals) error {
@@ -207,8 +206,19 @@ func (j jobName) enable(ctx context.Context, g *globals, enabled bool) error {
 	})
 }
 
+type jobRemoveCommand struct {
+	jobName
+	consent
+}
+
 func (c *jobRemoveCommand) Run(ctx context.Context, g *globals) error {
 	return g.with(ctx, app.Open, func(a *app.App) error {
+		if _, err := a.JobLogs(ctx, flow.Range{Job: c.Name}); err != nil { // an unknown name is refused before the question
+			return err
+		}
+		if err := confirm(fmt.Sprintf("This destroys the job %s, with its history and logs. What it has written stays.", c.Name), c.Yes); err != nil {
+			return err
+		}
 		if err := a.RemoveJob(ctx, c.Name); err != nil {
 			return err
 		}

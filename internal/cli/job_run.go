@@ -3,14 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
-	"reflect"
 	"slices"
-	"time"
-
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
-	"go.yaml.in/yaml/v3"
 
 	"tarn/internal/app"
 	"tarn/internal/jobs/flow"
@@ -28,7 +21,7 @@ func (jobRunCommand) Help() string {
 }
 
 func (c *jobRunCommand) Run(ctx context.Context, g *globals) error {
-	settings, err := readJobSettings(g.Config)
+	settings, err := readSettings(g.Config, "jobs")
 	if err != nil {
 		return err
 	}
@@ -43,29 +36,12 @@ func (c *jobRunCommand) Run(ctx context.Context, g *globals) error {
 		}
 		var progress flow.Progress
 		stop := showBackfill(c.Name, &progress)
-		result, err := a.RunJob(ctx, settings, request, &progress)
+		result, err := a.RunJob(ctx, settings.Jobs, request, &progress)
 		if stop(); err != nil {
 			return err
 		}
 		return printBackfill(g, result)
 	})
-}
-
-// readJobSettings reads no other values, so it needs none of a server's secrets.
-func readJobSettings(path string) (app.JobSettings, error) {
-	var settings app.Settings
-	jobs := &settings.Jobs
-	err := readConfig(path, func(n *yaml.Node, target reflect.Value) error {
-		own := []any{&jobs.Cores, &jobs.Memory, &jobs.AllowCommands}
-		for i := range jobs.PassEnv {
-			own = append(own, &jobs.PassEnv[i])
-		}
-		if !slices.Contains(own, target.Addr().Interface()) {
-			return nil
-		}
-		return setValue(n, target)
-	}, &settings)
-	return settings.Jobs, err
 }
 
 func printBackfill(g *globals, result *flow.Backfilled) error {
@@ -86,24 +62,4 @@ func printBackfill(g *globals, result *flow.Backfilled) error {
 		return errSetAside
 	}
 	return fmt.Errorf("%d interval(s) failed or must wait: see `tarn job status` and `tarn job logs`", unfinished)
-}
-
-// showBackfill draws a bar on a terminal, until stop is called.
-func showBackfill(name string, p *flow.Progress) (stop func()) {
-	if !isTerminal(os.Stderr) {
-		return func() {}
-	}
-	bars := mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40))
-	bar := bars.AddBar(0, mpb.PrependDecorators(decor.Name(name)),
-		mpb.AppendDecorators(decor.CountersNoUnit("%d of %d intervals "), decor.Elapsed(decor.ET_STYLE_GO)))
-	go func() {
-		for ; !bar.Aborted(); time.Sleep(100 * time.Millisecond) {
-			bar.SetTotal(p.Total.Load(), false)
-			bar.SetCurrent(p.Done.Load())
-		}
-	}()
-	return func() {
-		bar.Abort(true)
-		bars.Wait()
-	}
 }

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
 
 	"github.com/dustin/go-humanize"
-	"go.yaml.in/yaml/v3"
 
 	"tarn/internal/app"
 )
@@ -31,10 +29,11 @@ func (c *rollupTuneCommand) Validate() error {
 }
 
 func (c *rollupTuneCommand) Run(ctx context.Context, g *globals) error {
-	settings, err := readRollupSettings(g.Config)
+	all, err := readSettings(g.Config, "rollups")
 	if err != nil {
 		return err
 	}
+	settings := all.Rollups
 	settings.Budget, settings.Idle = cmp.Or(c.Budget, settings.Budget), cmp.Or(c.Idle, settings.Idle)
 	options := settings.Options()
 	options.DryRun = c.DryRun
@@ -57,16 +56,4 @@ func (c *rollupTuneCommand) Run(ctx context.Context, g *globals) error {
 		}
 		return errors.Join(err, g.print(tuned, []string{"action", "rollup", "definition", "rows", "bytes", "hits", "reason"}, rows...))
 	})
-}
-
-// readRollupSettings reads no others, whose secrets only a server needs.
-func readRollupSettings(path string) (app.RollupSettings, error) {
-	settings := app.DefaultSettings()
-	err := readConfig(path, func(n *yaml.Node, target reflect.Value) error {
-		if field := target.Addr().Interface(); field != &settings.Rollups.Budget && field != &settings.Rollups.Idle {
-			return nil
-		}
-		return setValue(n, target)
-	}, &settings)
-	return settings.Rollups, cmp.Or(err, settings.Rollups.Validate())
 }

@@ -42,9 +42,7 @@ func (c *tableCreateCommand) Run(ctx context.Context, g *globals) error {
 		if err != nil {
 			return err
 		}
-		if roles := describeRoles(created.Roles); roles != "" {
-			notef("roles: %s", roles)
-		}
+		notef("roles: %s", describeRoles(created.Roles))
 		printNotes(created.Notes)
 		return g.printTables(created, created.TableSummary)
 	})

@@ -1,7 +1,6 @@
 package derive
 
 import (
-	"database/sql"
 	"fmt"
 	"slices"
 	"testing"
@@ -11,6 +10,7 @@ import (
 	"tarn/internal/columnar"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/schema"
 	"tarn/internal/sketch"
 )
@@ -25,13 +25,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	l, err := lake.Create(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	eng := engine.New(l.ScratchDir())
-	t.Cleanup(func() {
-		require.NoError(t, eng.Close())
-		require.NoError(t, l.Close())
-	})
+	l, eng := laketest.New(t)
 	return &world{T: t, lake: l, engine: eng, reader: NewSketchReader(l), def: &schema.Table{
 		Columns: []schema.Column{
 			{ID: 1, Name: "at", Type: schema.Timestamp}, {ID: 2, Name: "user", Type: schema.Text}, {ID: 3, Name: "app", Type: schema.Text},
@@ -86,15 +80,4 @@ func (w *world) users(span Span, selection Selection) sketch.Sketch {
 	return users
 }
 
-func (w *world) texts(query string) (texts []string) {
-	require.NoError(w, w.engine.Query(w.Context(), engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-		for rows.Next() {
-			texts = append(texts, "")
-			if err := rows.Scan(&texts[len(texts)-1]); err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
-	return texts
-}
+func (w *world) texts(query string) []string { return laketest.Texts(w, w.engine, query) }

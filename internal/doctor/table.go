@@ -49,7 +49,7 @@ func (e Examiner) Table(ctx context.Context, t *lake.Table, report *Report) erro
 	}
 	x := &examination{Examiner: e, table: t, report: report}
 	x.checkMerging(time.Now())
-	if _, companion := schema.Owner(t.Name); companion { // its layout is not the user's to change
+	if schema.IsCompanion(t.Name) { // its layout is not the user's to change
 		return nil
 	}
 	x.checkMisfits()

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"database/sql"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"tarn/internal/engine"
 	"tarn/internal/ingest"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/schema"
 	"tarn/internal/source"
 )
@@ -34,12 +34,7 @@ func must[T any](value T, err error) T {
 }
 
 func newWorld(t *testing.T) *world {
-	l := must(lake.Create(t.Context(), t.TempDir()))
-	eng := engine.New(l.ScratchDir())
-	t.Cleanup(func() {
-		require.NoError(t, eng.Close())
-		require.NoError(t, l.Close())
-	})
+	l, eng := laketest.New(t)
 	return &world{T: t, lake: l, engine: eng, dest: filepath.Join(t.TempDir(), "out")}
 }
 
@@ -54,15 +49,7 @@ func (w *world) loadPath(table, path string) {
 	require.Zero(w, must(ingest.Load(w.Context(), w.lake, w.engine, ingest.Request{Table: table, Files: files, Roles: w.roles})).Rejected)
 }
 
-func (w *world) delete(where string) {
-	must(w.lake.Commit(w.Context(), "t", func(t *lake.Table) (*lake.Change, error) {
-		change := &lake.Change{}
-		for _, f := range t.Files {
-			must(t.Delete(w.Context(), w.engine, change, f, where))
-		}
-		return change, nil
-	}))
-}
+func (w *world) delete(where string) { laketest.Delete(w, w.lake, w.engine, "t", where) }
 
 func (w *world) try(r Request) (*Result, error) {
 	r.Table, r.Dest = "t", w.dest
@@ -78,19 +65,7 @@ func (w *world) export(r Request, days ...int) *Result {
 	return result
 }
 
-func (w *world) texts(query string) (texts []string) {
-	w.Helper()
-	require.NoError(w, w.engine.Query(w.Context(), engine.Statement{SQL: query}, func(rows *sql.Rows) error {
-		for rows.Next() {
-			texts = append(texts, "")
-			if err := rows.Scan(&texts[len(texts)-1]); err != nil {
-				return err
-			}
-		}
-		return nil
-	}))
-	return texts
-}
+func (w *world) texts(query string) []string { return laketest.Texts(w, w.engine, query) }
 
 // stored is an expression's value for each row of a table, and exported for each that DuckDB finds in the folder.
 func (w *world) stored(table, value string) []string {

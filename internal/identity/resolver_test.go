@@ -13,6 +13,7 @@ import (
 	"tarn/internal/amend"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/wrangle"
 )
 
@@ -24,15 +25,9 @@ type linkedLake struct {
 }
 
 func newLinkedLake(t testing.TB) *linkedLake {
-	l, err := lake.Create(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	eng := engine.New(l.ScratchDir())
+	l, eng := laketest.New(t)
 	w := &linkedLake{TB: t, Resolver: NewResolver(l, eng, time.Hour), table: l.Draft("events", wrangle.TrackingDef(), nil)}
-	t.Cleanup(func() {
-		w.Close()
-		require.NoError(t, eng.Close())
-		require.NoError(t, l.Close())
-	})
+	t.Cleanup(func() { w.Close() })
 	return w
 }
 

@@ -91,7 +91,7 @@ func (c *compactor) step(ctx context.Context, t *lake.Table, now time.Time) erro
 func Compact(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) error {
 	defer l.Lease()()
 	// Files are merged only on one side of the sketches' watermark, so that moves first.
-	if _, companion := schema.Owner(table); !companion {
+	if !schema.IsCompanion(table) {
 		if err := derive.Refresh(ctx, l, eng, table); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/riverqueue/river"
 
+	"tarn/internal/clock"
 	"tarn/internal/crew"
 	"tarn/internal/jobs/flow"
 	"tarn/internal/jobs/member"
@@ -48,7 +49,7 @@ func (s *Scheduler) Run(ctx context.Context, offer Offer) {
 		}
 		if ctx.Err() == nil {
 			slog.Warn("the scheduler starts anew", "error", err)
-			pause(ctx, wait)
+			clock.Pause(ctx, wait)
 		}
 	}
 }
@@ -71,10 +72,10 @@ func (s *Scheduler) serve(ctx context.Context, node state.Node, runner *flow.Run
 	})
 	if s.lake.Shared() {
 		users.Go(func() {
-			repeat(ctx, "look for tasks", func(ctx context.Context) { pause(ctx, crew.Poll) }, func() error { return help.look(ctx, queue) })
+			repeat(ctx, "look for tasks", func(ctx context.Context) { clock.Pause(ctx, crew.Poll) }, func() error { return help.look(ctx, queue) })
 		})
 	}
-	repeat(ctx, "plan all upkeep", func(ctx context.Context) { pause(ctx, tick) }, func() error { return s.lead(ctx, node, queue) })
+	repeat(ctx, "plan all upkeep", func(ctx context.Context) { clock.Pause(ctx, tick) }, func() error { return s.lead(ctx, node, queue) })
 	users.Wait()
 	<-queue.Stopped()
 	s.mu.Lock()
@@ -111,12 +112,5 @@ func repeat(ctx context.Context, doing string, wait func(context.Context), do fu
 			slog.Warn("could not "+doing, "error", err)
 			last = err.Error()
 		}
-	}
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
 	}
 }

@@ -36,8 +36,7 @@ func (s *Scheduler) addUpkeep() {
 
 // derived tables lay their own files out.
 func derived(table string) bool {
-	_, companion := schema.Owner(table)
-	return companion && !strings.HasSuffix(table, schema.RejectsSuffix) && !strings.HasSuffix(table, schema.IdentitiesSuffix)
+	return schema.IsCompanion(table) && !strings.HasSuffix(table, schema.RejectsSuffix) && !strings.HasSuffix(table, schema.IdentitiesSuffix)
 }
 
 // sketchesEvery is how far sketches follow a busy table. Each refresh rewrites a month's files, and audiences scan the rest.

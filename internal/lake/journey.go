@@ -62,6 +62,9 @@ func (l *Lake) admit(ctx context.Context) error {
 		if shared, err := l.presence.TryRLock(); err == nil && !shared {
 			return errMoving
 		}
+		if _, err := os.Stat(l.Path(databaseName)); err != nil && l.db.Kind == state.SQLite {
+			return errors.New("the command that was making it has failed, and removed it: try again")
+		}
 	}
 	if _, err := os.Stat(l.Path(MovingMark)); err == nil && l.origin == "" {
 		return errMoving

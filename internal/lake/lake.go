@@ -36,6 +36,8 @@ type Lake struct {
 	cache   sync.Map        // table name to the *Table last read
 	reads   sync.Map        // table name to a *sync.Mutex, so that a new state is read once
 	commits sync.Map        // table name to a *sync.Mutex, so that this process does not race itself
+	// before is set if this process has made the lake.
+	before vacancy
 }
 
 // Close closes the database.

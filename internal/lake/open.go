@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/apache/iceberg-go"
 
@@ -102,6 +103,7 @@ func (l *Lake) openDatabase(ctx context.Context) (*state.DB, error) {
 
 // Create opens the lake in dir, and makes it first if there is none.
 func Create(ctx context.Context, dir string, options ...Option) (*Lake, error) {
+	before := vacancyOf(dir)
 	l, err := Open(ctx, dir, options...)
 	if err != nil {
 		return nil, err
@@ -130,7 +132,7 @@ func Create(ctx context.Context, dir string, options ...Option) (*Lake, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Create(ctx, dir, options...) // making the scratch folder syncs the database's name too
+	return Create(ctx, dir, append(slices.Clip(options), func(l *Lake) { l.before = before })...) // making the scratch folder syncs the database's name too
 }
 
 // Services are those that the lake was opened with.

@@ -26,7 +26,7 @@ func (tried *Tried) chooseQueries(ctx context.Context, l *lake.Lake, eng *engine
 	for _, text := range r.Queries {
 		tried.Queries = append(tried.Queries, Replayed{SQL: text, Timezone: r.Timezone, Weight: 1})
 	}
-	if r.Queries != nil {
+	if len(r.Queries) > 0 {
 		return nil
 	}
 	shapes, err := querylog.Read(ctx, l.DB(), slice.Name)

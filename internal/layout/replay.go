@@ -39,6 +39,7 @@ type replayer struct {
 	lake      *lake.Lake
 	engine    *engine.Engine
 	audiences query.Audiences
+	scope     *query.Scope
 }
 
 // discard takes a result, and keeps only how it was made.
@@ -54,7 +55,7 @@ func (d *discard) End(summary query.Summary) error {
 
 func (r replayer) run(ctx context.Context, eng *engine.Engine, q Replayed, table *lake.Table) (cost Cost, reads bool, err error) {
 	var result discard
-	request := query.Request{SQL: q.SQL, Timezone: q.Timezone, Explain: true, NoRollups: true, StandIn: table, Audiences: r.audiences}
+	request := query.Request{SQL: q.SQL, Timezone: q.Timezone, Explain: true, NoRollups: true, StandIn: table, Audiences: r.audiences, Scope: r.scope}
 	err = query.Run(ctx, r.lake, eng, request, &result)
 	for _, read := range result.Explain {
 		if read.Table == table.Name {

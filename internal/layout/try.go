@@ -34,6 +34,8 @@ type TryRequest struct {
 	// Rows bounds the slice, which is of the latest whole partitions, and has at least one.
 	Rows      int64
 	Audiences query.Audiences
+	// Scope is set for queries from a stranger.
+	Scope *query.Scope
 	// Report is told of each step.
 	Report func(step string)
 }
@@ -79,7 +81,7 @@ func Try(ctx context.Context, l *lake.Lake, eng *engine.Engine, r TryRequest) (_
 	t, err := l.Table(ctx, r.Table)
 	if err != nil {
 		return nil, err
-	} else if _, companion := schema.Owner(t.Name); companion {
+	} else if schema.IsCompanion(t.Name) {
 		return nil, fmt.Errorf("Tarn lays %s out itself", t.Name) //nolint:staticcheck // a name
 	} else if t.Rows() == 0 {
 		return nil, fmt.Errorf("the table %s has no rows to try a layout with", t.Name)
@@ -100,7 +102,7 @@ func Try(ctx context.Context, l *lake.Lake, eng *engine.Engine, r TryRequest) (_
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, trial.Close()) }()
-	replay := replayer{lake: l, engine: eng, audiences: r.Audiences}
+	replay := replayer{lake: l, engine: eng, audiences: r.Audiences, scope: r.Scope}
 	for i, c := range tried.Layouts {
 		r.Report(fmt.Sprintf("copy %d of %d: %s", i+1, len(tried.Layouts), c))
 		start := time.Now()
@@ -109,7 +111,7 @@ func Try(ctx context.Context, l *lake.Lake, eng *engine.Engine, r TryRequest) (_
 		}
 		c.WriteMS, c.Files, c.Bytes = milliseconds(time.Since(start)), len(c.copy.Files), c.copy.Bytes()
 		if i == 0 { // a mistake in a query shows before the other copies are made
-			if err := replay.check(ctx, tried, r.Queries != nil); err != nil {
+			if err := replay.check(ctx, tried, len(r.Queries) > 0); err != nil {
 				return nil, err
 			}
 		}

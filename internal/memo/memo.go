@@ -23,7 +23,7 @@ type entry struct {
 	done  chan struct{}
 	value any
 	err   error
-	// abandoned says that the error came from the end of the computing caller's context.
+	// abandoned says that the computing caller has panicked, or that its context has ended.
 	abandoned bool
 	size      int // what the cache has counted for it
 }
@@ -46,10 +46,11 @@ func Get[K comparable, V any](ctx context.Context, c *Cache[K], key K, compute f
 	for {
 		e, found := c.claim(key)
 		if !found {
-			var size int
+			size := Unkept
+			e.abandoned = true // if compute panics, those who wait try for themselves
+			defer func() { c.settle(key, e, size) }()
 			value, size, err = compute()
 			e.value, e.err, e.abandoned = value, err, err != nil && ctx.Err() != nil
-			c.settle(key, e, size)
 			return value, false, err
 		}
 		select {

@@ -44,3 +44,11 @@ func TestWaitersShareOneComputationAndOutliveAnother(t *testing.T) {
 		require.Equal(t, []any{1, []int{7, 7, 7, 7, 7}}, []any{computed, values})
 	})
 }
+
+func TestAPanicLeavesTheKeyFree(t *testing.T) {
+	c := New[string](10)
+	require.Panics(t, func() { _, _, _ = Get(t.Context(), c, "k", func() (int, int, error) { panic("broken") }) })
+	value, _, err := Get(t.Context(), c, "k", func() (int, int, error) { return 7, 1, nil })
+	require.NoError(t, err)
+	require.Equal(t, 7, value)
+}

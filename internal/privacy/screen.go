@@ -237,7 +237,7 @@ func isMissing(value []byte) bool {
 
 // plainNumber spells 7.0 and 1e+05 as integers, as a column of ids does.
 func plainNumber(value []byte) []byte {
-	if value[0] > '9' || !bytes.ContainsAny(value, ".+") {
+	if len(value) == 0 || value[0] > '9' || !bytes.ContainsAny(value, ".+") {
 		return value
 	}
 	if f, err := strconv.ParseFloat(string(value), 64); err == nil && f == float64(int64(f)) && max(f, -f) <= 1<<53 {

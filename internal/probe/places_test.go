@@ -11,20 +11,15 @@ import (
 	"tarn/internal/archive"
 	"tarn/internal/collect"
 	"tarn/internal/decode"
-	"tarn/internal/engine"
 	"tarn/internal/ingest"
-	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/schema"
 	"tarn/internal/stream"
 )
 
 func TestMarksAreFoundAndForgotten(t *testing.T) {
 	ctx, start := t.Context(), time.Now()
-	l, err := lake.Create(ctx, t.TempDir())
-	require.NoError(t, err)
-	defer l.Close()
-	e := engine.New(l.ScratchDir())
-	defer e.Close()
+	l, e := laketest.New(t)
 	events, archived := stream.NewDisk(l.Local(), "stream"), archive.New(l.Local(), "archive")
 	writer, err := events.Writer()
 	require.NoError(t, err)

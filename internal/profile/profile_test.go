@@ -14,6 +14,7 @@ import (
 	"tarn/internal/engine"
 	"tarn/internal/ingest"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/sample"
 	"tarn/internal/schema"
 	"tarn/internal/source"
@@ -34,12 +35,7 @@ func must[T any](value T, err error) T {
 }
 
 func newWorld(t *testing.T) *world {
-	l := must(lake.Create(t.Context(), t.TempDir()))
-	eng := engine.New(l.ScratchDir())
-	t.Cleanup(func() {
-		require.NoError(t, eng.Close())
-		require.NoError(t, l.Close())
-	})
+	l, eng := laketest.New(t)
 	return &world{t, l, eng}
 }
 
@@ -53,15 +49,7 @@ func (w *world) load(write func(io.Writer) error) {
 
 func (w *world) table() *lake.Table { return must(w.lake.Table(w.Context(), "t")) }
 
-func (w *world) delete(where string) {
-	must(w.lake.Commit(w.Context(), "t", func(t *lake.Table) (*lake.Change, error) {
-		change := &lake.Change{}
-		for _, f := range t.Files {
-			must(t.Delete(w.Context(), w.engine, change, f, where))
-		}
-		return change, nil
-	}))
-}
+func (w *world) delete(where string) { laketest.Delete(w, w.lake, w.engine, "t", where) }
 
 // agreesWithSQL compares every column's figures with DuckDB's exact ones.
 func (w *world) agreesWithSQL() *Profile {

@@ -11,6 +11,7 @@ import (
 	"tarn/internal/columnar"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/schema"
 )
 
@@ -21,13 +22,7 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB) *fixture {
-	l, err := lake.Create(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	e := engine.New(l.ScratchDir())
-	t.Cleanup(func() {
-		require.NoError(t, e.Close())
-		require.NoError(t, l.Close())
-	})
+	l, e := laketest.New(t)
 	return &fixture{t, l, e}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/query"
 	"tarn/internal/query/output"
 	"tarn/internal/schema"
@@ -20,11 +21,7 @@ import (
 // All other row groups are destroyed, so a look-up that read one would fail.
 func TestALookUpByIDReadsOnlyItsRowGroup(t *testing.T) {
 	ctx := t.Context()
-	l, err := lake.Create(ctx, t.TempDir())
-	require.NoError(t, err)
-	defer l.Close()
-	eng := engine.New(l.ScratchDir())
-	defer eng.Close()
+	l, eng := laketest.New(t)
 	def := &schema.Table{
 		Columns: []schema.Column{{ID: 3, Name: "seen", Type: schema.Timestamp}, {ID: 4, Name: "app", Type: schema.Text}, {ID: 5, Name: "id", Type: schema.Text}},
 		Roles:   schema.Roles{Time: "seen", App: "app", ID: "id"}, Partition: schema.Daily, Sort: []string{"app", "seen"},

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -50,32 +48,12 @@ func (d *Definitions) readAlert(key, body *yaml.Node) error {
 		return fmt.Errorf("the alert %s is defined twice", name)
 	}
 	e := AlertEntry{Alert{Name: name, Measure: "count"}, key.Line}
-	text := func(take func(string) error) nodeReader {
-		return func(n *yaml.Node) error {
-			value, err := readText(n)
-			if err != nil {
-				return err
-			}
-			return take(value)
-		}
-	}
-	list := func(values *[]string) nodeReader {
-		return func(n *yaml.Node) error {
-			return readList(n, func(value string, _ int) error {
-				*values = append(*values, value)
-				return nil
-			})
-		}
-	}
 	err = readKeys(body, map[string]nodeReader{
-		"table":      text(func(table string) (err error) { e.Table, err = TableName(table); return err }),
-		"measure":    text(func(measure string) error { e.Measure = measure; return nil }),
-		"filter":     list(&e.Filters),
-		"by":         list(&e.By),
-		"on":         text(e.setKind),
-		"min_change": text(func(share string) error { return (*Percentage)(&e.MinChange).UnmarshalText([]byte(share)) }),
-		"wait":       text(func(wait string) (err error) { e.Wait = wait; _, err = ParseLength(wait); return err }),
-		"webhook":    text(e.setWebhook),
+		"table": textInto(&e.Table, TableName), "measure": textInto(&e.Measure), "filter": listInto(&e.Filters), "by": listInto(&e.By),
+		"on": textInto(&e.On, isKind), "wait": textInto(&e.Wait, isLength), "webhook": textInto(&e.Webhook, isWebhook),
+		"min_change": textInto(new(string), func(share string) (string, error) {
+			return share, (*Percentage)(&e.MinChange).UnmarshalText([]byte(share))
+		}),
 	})
 	if err == nil && e.Table == "" {
 		err = fmt.Errorf("the alert %s needs a table", name)
@@ -84,36 +62,22 @@ func (d *Definitions) readAlert(key, body *yaml.Node) error {
 	return err
 }
 
-func (a *Alert) setKind(kind string) error {
-	if a.On = kind; kind != "dip" && kind != "spike" {
-		return fmt.Errorf("an alert is on dip or on spike, and not on %q; leave it out for both", kind)
+func isKind(kind string) (string, error) {
+	if kind != "dip" && kind != "spike" {
+		return "", fmt.Errorf("an alert is on dip or on spike, and not on %q; leave it out for both", kind)
 	}
-	return nil
+	return kind, nil
 }
 
-func (a *Alert) setWebhook(address string) error {
-	if a.Webhook = address; !IsWebURL(address) {
-		return errors.New("the webhook must be an http or https URL")
+func isWebhook(address string) (string, error) {
+	if !IsWebURL(address) {
+		return "", errors.New("the webhook must be an http or https URL")
 	}
-	return nil
+	return address, nil
 }
 
 // IsWebURL reports whether something can be posted to an address.
 func IsWebURL(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
-}
-
-// Percentage is a positive share that is written as 20%.
-type Percentage float64
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Percentage) UnmarshalText(text []byte) error {
-	number, marked := strings.CutSuffix(string(text), "%")
-	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if !marked || err != nil || !(value > 0 && value < 1e6) {
-		return fmt.Errorf("%q is not a percentage such as 20%%", text)
-	}
-	*p = Percentage(value / 100)
-	return nil
 }

@@ -77,28 +77,22 @@ func (d *Definitions) readAttribution(key, body *yaml.Node) error {
 	}
 	e := AttributionEntry{Attribution{Name: name, Touch: LastTouch}, map[Part]int{{}: key.Line}}
 	text := func(key string, value *string, check func(string) (string, error)) nodeReader {
-		return func(n *yaml.Node) (err error) {
+		return func(n *yaml.Node) error {
 			e.Lines[Part{Key: key}] = n.Line
-			if *value, err = readText(n); err == nil {
-				*value, err = check(*value)
-			}
-			return err
+			return textInto(value, check)(n)
 		}
 	}
 	err = readKeys(body, map[string]nodeReader{
 		"from": text("from", &e.From, TableName), "to": text("to", &e.To, TableName),
-		"window": text("window", &e.Window, func(window string) (string, error) {
-			_, err := ParseLength(window)
-			return window, err
-		}),
+		"window": text("window", &e.Window, isLength),
 		"touch": text("touch", &e.Touch, func(touch string) (string, error) {
 			if touch != LastTouch && touch != FirstTouch {
 				return "", fmt.Errorf("the touch is %s or %s, and not %q", LastTouch, FirstTouch, touch)
 			}
 			return touch, nil
 		}),
-		"match": func(n *yaml.Node) error { return readEntries(n, e.readMatch) },
-		"set":   func(n *yaml.Node) error { return readEntries(n, e.readSetting) },
+		"match": entriesTo(e.readMatch),
+		"set":   entriesTo(e.readSetting),
 	})
 	if err == nil && (e.From == "" || e.To == "" || len(e.Match) == 0 || len(e.Set) == 0) {
 		err = fmt.Errorf("the attribution %s needs from, to, match and set", name)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 
@@ -62,11 +61,11 @@ func ParseDefinitions(text []byte) (*Definitions, error) {
 	}
 	d := &Definitions{}
 	return d, readKeys(document.Content[0], map[string]nodeReader{
-		"tables":       func(n *yaml.Node) error { return readEntries(n, d.readTable) },
-		"sources":      func(n *yaml.Node) error { return readEntries(n, d.readSource) },
-		"attributions": func(n *yaml.Node) error { return readEntries(n, d.readAttribution) },
-		"jobs":         func(n *yaml.Node) error { return readEntries(n, d.readJob) },
-		"alerts":       func(n *yaml.Node) error { return readEntries(n, d.readAlert) },
+		"tables":       entriesTo(d.readTable),
+		"sources":      entriesTo(d.readSource),
+		"attributions": entriesTo(d.readAttribution),
+		"jobs":         entriesTo(d.readJob),
+		"alerts":       entriesTo(d.readAlert),
 	})
 }
 
@@ -90,10 +89,10 @@ func (d *Definitions) readTable(key, body *yaml.Node) error {
 		"time": role("time", &e.Roles.Time), "user": role("user", &e.Roles.User),
 		"app": role("app", &e.Roles.App), "event": role("event", &e.Roles.Event),
 		"id": e.readID, "timezone": e.readTimezone, "index": e.readIndex, "share_identities": e.readSharedIdentities,
-		"columns":   func(n *yaml.Node) error { return readEntries(n, e.readColumn) },
-		"derive":    func(n *yaml.Node) error { return readEntries(n, e.readDerivation) },
+		"columns":   entriesTo(e.readColumn),
+		"derive":    entriesTo(e.readDerivation),
 		"check":     func(n *yaml.Node) error { return readList(n, e.readCheck) },
-		"anonymize": func(n *yaml.Node) error { return readEntries(n, e.readAnonymization) },
+		"anonymize": entriesTo(e.readAnonymization),
 		"partition": e.readPartition, "sort": e.readSort, "retain": e.readRetain,
 	})
 	d.Tables = append(d.Tables, e)
@@ -148,83 +147,4 @@ func (e *TableEntry) readDerivation(key, value *yaml.Node) error {
 func (e *TableEntry) readCheck(sql string, line int) error {
 	e.Check, e.Lines[Part{"check", sql}] = append(e.Check, sql), line
 	return nil
-}
-
-type nodeReader func(*yaml.Node) error
-
-// at gives an error the line of a node, unless it has one.
-func at(n *yaml.Node, err error) error {
-	if _, located := errors.AsType[*LineError](err); located || err == nil {
-		return err
-	}
-	return &LineError{Line: n.Line, Err: err}
-}
-
-func resolved(n *yaml.Node) *yaml.Node {
-	if n.Kind == yaml.AliasNode {
-		return n.Alias
-	}
-	return n
-}
-
-// readEntries calls read for each entry of a mapping, in order. A key without a value is an empty mapping.
-func readEntries(n *yaml.Node, read func(key, value *yaml.Node) error) error {
-	if n.Kind != yaml.MappingNode && n.Tag != "!!null" {
-		return at(n, errors.New("expected entries of the form key: value"))
-	}
-	seen := map[string]bool{}
-	for pair := range slices.Chunk(n.Content, 2) {
-		key, err := readText(pair[0])
-		if err != nil {
-			return err
-		}
-		if seen[key] {
-			return at(pair[0], fmt.Errorf("the key %q is there twice", key))
-		}
-		if err := read(pair[0], resolved(pair[1])); err != nil {
-			return at(pair[0], err)
-		}
-		seen[key] = true
-	}
-	return nil
-}
-
-// readKeys reads a mapping with fixed keys.
-func readKeys(n *yaml.Node, readers map[string]nodeReader) error {
-	return readEntries(n, func(key, value *yaml.Node) error {
-		read, known := readers[key.Value]
-		if !known {
-			return NotFound("key", key.Value, slices.Sorted(maps.Keys(readers)))
-		}
-		return read(value)
-	})
-}
-
-// readList calls read for each text of a list, or for one that stands alone.
-func readList(n *yaml.Node, read func(text string, line int) error) error {
-	items := []*yaml.Node{n}
-	if n.Kind == yaml.SequenceNode {
-		items = n.Content
-	}
-	for _, item := range items {
-		text, err := readText(resolved(item))
-		if err == nil {
-			err = read(text, item.Line)
-		}
-		if err != nil {
-			return at(item, err)
-		}
-	}
-	return nil
-}
-
-func readText(n *yaml.Node) (string, error) {
-	switch text := strings.TrimSpace(n.Value); {
-	case n.Kind != yaml.ScalarNode:
-		return "", at(n, errors.New("expected a single value; put it in quotes if it has brackets or a colon"))
-	case n.Tag == "!!null" || text == "":
-		return "", at(n, errors.New("a value is missing; inside {…}, put one with a comma in quotes"))
-	default:
-		return text, nil
-	}
 }

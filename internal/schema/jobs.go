@@ -88,28 +88,20 @@ func (d *Definitions) readJob(key, body *yaml.Node) error {
 	}
 	readers := map[string]nodeReader{
 		"needs": e.readNeeds, "command": e.readCommand,
-		"env":   func(n *yaml.Node) error { return readEntries(n, e.readVariable) },
+		"env":   entriesTo(e.readVariable),
 		"cores": func(n *yaml.Node) error { return readCount(n, 1, &e.Cores) },
 		"retries": func(n *yaml.Node) error {
 			e.Retries = new(int)
 			return readCount(n, 0, e.Retries)
 		},
-		"by": func(n *yaml.Node) error {
-			return readList(n, func(name string, _ int) error {
-				e.By = append(e.By, name)
-				return nil
-			})
-		},
+		"by": listInto(&e.By),
 	}
 	for key, value := range map[string]*string{
 		"interval": &e.Interval, "schedule": &e.Schedule, "timezone": &e.Timezone, "from": &e.From, "lookback": &e.Lookback, "delay": &e.Delay,
 		"sql": &e.SQL, "engine": &e.Engine, "into": &e.Into, "time": &e.Time, "export": &e.Export, "to": &e.To, "layout": &e.Layout, "dir": &e.Dir,
 		"memory": &e.Memory, "backoff": &e.Backoff, "timeout": &e.Timeout, "late": &e.Late,
 	} {
-		readers[key] = func(n *yaml.Node) (err error) {
-			*value, err = readText(n)
-			return err
-		}
+		readers[key] = textInto(value)
 	}
 	if err := readKeys(body, readers); err != nil {
 		return err

@@ -13,10 +13,7 @@ import (
 func (e *TableEntry) readJoined(key string, n *yaml.Node) (string, error) {
 	var items []string
 	e.Lines[Part{Key: key}] = n.Line
-	err := readList(n, func(text string, _ int) error {
-		items = append(items, text)
-		return nil
-	})
+	err := listInto(&items)(n)
 	return strings.Join(items, ","), err
 }
 

@@ -96,3 +96,36 @@ const (
 
 // MaxRollups bounds the rollups of one table. Each is refreshed by itself, and a query weighs all that could serve it.
 const MaxRollups = 100
+
+// The limits on views and dashboards. docs/pages.md states them for users.
+const (
+	// MaxViewMeasures and MaxViewLists bound the work of one redraw.
+	MaxViewMeasures = 12
+	MaxViewLists    = 24
+	// MaxViewFilters and MaxFilterValues bound a query's text.
+	MaxViewFilters  = 50
+	MaxFilterValues = 1000
+	// MaxListValues bounds a top list. SQL gives more.
+	MaxListValues = 1000
+	// MaxSeriesPoints holds the minutes of two weeks, and the hours of two years.
+	MaxSeriesPoints = 25_000
+	// MaxDashboardViews bounds the queries of one dashboard.
+	MaxDashboardViews = 50
+	// MaxTitleLength bounds the name of a dashboard or of a saved view, in characters.
+	MaxTitleLength = 200
+)
+
+// The limits on exports and on the doctor. docs/sql/export.md and docs/operating/doctor.md state them for users.
+const (
+	// MaxExportFolders bounds the folders of one exported day. Each is a file, and a request for every reader.
+	MaxExportFolders = 10_000
+	// MaxExaminedFiles is how many files of a folder the doctor opens, and MaxExaminedBytes how much it reads of them
+	// together. Names and sizes are judged for all.
+	MaxExaminedFiles = 1000
+	MaxExaminedBytes = 128 << 20
+	// MaxDDLBytes bounds a file of DDL. Athena takes 256 KiB in a statement.
+	MaxDDLBytes = 64 << 20
+)
+
+// MaxSessions is how many browsers may be signed in with one key. One more ends the oldest session.
+const MaxSessions = 10_000

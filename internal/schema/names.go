@@ -76,6 +76,12 @@ func Owner(name string) (string, bool) {
 	return rollupOwner(name)
 }
 
+// IsCompanion reports whether Tarn keeps a table for another.
+func IsCompanion(name string) bool {
+	_, companion := Owner(name)
+	return companion
+}
+
 // NoUsers are the ids that SDKs and phones send for nobody.
 var NoUsers = []string{"", "null", "undefined", "00000000-0000-0000-0000-000000000000"}
 

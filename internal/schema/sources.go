@@ -58,12 +58,7 @@ func (d *Definitions) readSource(key, body *yaml.Node) error {
 		"changed":     text(&s.Changed, "report", "replace", "append"),
 		"time_format": text(&s.TimeFormat), "input_timezone": text(&s.InputTimezone), "encoding": text(&s.Encoding),
 		"decimal": text(&s.Decimal, "point", "comma", "none"), "as": text(&s.As), "app_id": text(&s.AppID),
-		"columns": func(n *yaml.Node) error {
-			return readList(n, func(name string, _ int) error {
-				s.Columns = append(s.Columns, name)
-				return nil
-			})
-		},
+		"columns": listInto(&s.Columns),
 		"header": func(n *yaml.Node) (err error) {
 			if s.Header, err = strconv.Atoi(n.Value); err != nil || s.Header < 1 {
 				return errors.New("expected the number of the line that names the columns")

@@ -16,40 +16,109 @@ import (
 
 type body[T any] struct{ Body T }
 
-func (s *Server) newAPI() fasthttp.RequestHandler {
+// api adds routes to a server and to its OpenAPI description at once.
+type api struct {
+	huma.API
+	routes map[string]route
+	// role is what a node needs for the routes that are added, or empty.
+	role  app.Role
+	serve fasthttp.RequestHandler
+}
+
+// An operation is a route of the API.
+type operation struct {
+	// pattern is a method, a space and a path.
+	pattern     string
+	access      access
+	id, summary string
+}
+
+func (s *Server) addAPI() {
 	config := huma.DefaultConfig("Tarn", "1")
 	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "/api/openapi", "", "", nil
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"key": {Type: "http", Scheme: "bearer"}}
 	config.Security = []map[string][]string{{"key": {}}}
 	mux := http.NewServeMux()
-	api := humago.New(mux, config)
-	answers := func(contentType string, t reflect.Type) map[string]*huma.Response {
-		schema := config.Components.Schemas.Schema(t, true, "")
-		return map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{contentType: {Schema: schema}}}}
-	}
-
-	register(api, huma.Operation{
-		Method: http.MethodPost, Path: "/api/sql", OperationID: "sql", Summary: "Run one SELECT",
-		Responses: answers(jsonType, reflect.TypeFor[sqlAnswer]()),
-	}, s.sql)
-	s.registerAudiences(api, answers)
-	s.registerRollups(api)
-	s.registerExplore(api)
-	s.registerJobs(api)
-	s.registerProfiles(api)
-	s.registerPrivacy(api)
-	s.registerVerify(api)
-	s.registerAnomalies(api)
-	register(api, huma.Operation{Method: http.MethodGet, Path: "/api/tables", OperationID: "tables", Summary: "List the tables"}, s.tables)
-	register(api, huma.Operation{Method: http.MethodGet, Path: tableRoute, OperationID: "table", Summary: "Describe a table"}, s.table)
-	register(api, huma.Operation{Method: http.MethodGet, Path: "/api/status", OperationID: "status", Summary: "Show the pipeline's state"}, s.status)
-	api.OpenAPI().AddOperation(tailOperation(answers(eventStreamType, reflect.TypeFor[app.LiveEvent]())))
-
-	return adapt(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	anyNode := api{API: humago.New(mux, config), routes: s.routes, serve: adapt(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Set("Content-Type", jsonType) // whatever curl says by default
 		mux.ServeHTTP(w, r)
-	}))
+	}))}
+	queryNode := anyNode
+	queryNode.role = app.QueryRole
+
+	s.routes["/api/openapi.json"] = route{http.MethodGet, anyReader, "", anyNode.serve}
+	s.addSQL(queryNode)
+	s.addAudiences(queryNode)
+	s.addRollups(queryNode)
+	s.addExplore(queryNode)
+	s.addAnomalies(queryNode)
+	s.addTables(queryNode)
+	s.addTail(queryNode)
+	s.addAlerts(anyNode)
+	s.addJobs(anyNode)
+	s.addPrivacy(anyNode)
+	s.addLake(anyNode)
+}
+
+// add routes an operation, and describes it but for its request and answer.
+func (a api) add(op operation) huma.Operation {
+	method, path, _ := strings.Cut(op.pattern, " ")
+	a.routes[path] = route{method, op.access, a.role, a.serve}
+	return huma.Operation{Method: method, Path: path, OperationID: op.id, Summary: op.summary}
+}
+
+// answers describes a body that huma does not write itself.
+func (a api) answers(contentType string, example any) map[string]*huma.Response {
+	schema := a.OpenAPI().Components.Schemas.Schema(reflect.TypeOf(example), true, "")
+	return map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{contentType: {Schema: schema}}}}
+}
+
+// register answers with a value, as JSON.
+func register[I, O any](a api, op operation, serve func(context.Context, *I) (O, error)) {
+	huma.Register(a.API, a.add(op), func(ctx context.Context, in *I) (*body[O], error) {
+		out, err := serve(ctx, in)
+		if err != nil {
+			return nil, failureOf(err)
+		}
+		return &body[O]{out}, nil
+	})
+}
+
+// registerList is register for a question without parameters.
+func registerList[O any](a api, op operation, list func(context.Context) (O, error)) {
+	register(a, op, func(ctx context.Context, _ *struct{}) (O, error) { return list(ctx) })
+}
+
+// registerReply answers with what a worker writes. That is usually like the example, and of the content type.
+func registerReply[I any](a api, op operation, contentType string, example any, ask func(context.Context, *I) (*app.Reply, string, error)) {
+	described := a.add(op)
+	described.Responses = a.answers(contentType, example)
+	huma.Register(a.API, described, func(ctx context.Context, in *I) (*encoded, error) {
+		reply, contentType, err := ask(ctx, in)
+		if err != nil {
+			return nil, failureOf(err)
+		}
+		exchangeOf(ctx).reply = reply
+		return &encoded{Type: contentType}, nil
+	})
+}
+
+// orInvalid blames the request for an error that tells no other cause.
+func orInvalid[T any](value T, err error) (T, error) {
+	if err != nil {
+		return value, app.RefusalOf(err, app.Invalid)
+	}
+	return value, nil
+}
+
+// named is a request that has only a name.
+type named struct {
+	Name string `json:"name"`
+}
+
+func byName(change func(ctx context.Context, name string) error) func(context.Context, *body[named]) (named, error) {
+	return func(ctx context.Context, in *body[named]) (named, error) { return in.Body, change(ctx, in.Body.Name) }
 }
 
 // schemaName tells types of the same name apart by their package.
@@ -62,33 +131,4 @@ func schemaName(t reflect.Type, hint string) string {
 		return strings.ToUpper(pkg[:1]) + pkg[1:] + name
 	}
 	return name
-}
-
-func register[I, O any](api huma.API, op huma.Operation, serve func(context.Context, *I) (*O, error)) {
-	huma.Register(api, op, func(ctx context.Context, in *I) (*O, error) {
-		out, err := serve(ctx, in)
-		if err != nil {
-			return nil, failureOf(err)
-		}
-		return out, nil
-	})
-}
-
-func (s *Server) tables(ctx context.Context, _ *struct{}) (*body[[]app.TableSummary], error) {
-	tables, err := s.node.TablesIn(ctx, scopeOf(ctx))
-	return &body[[]app.TableSummary]{tables}, err
-}
-
-type tableRequest struct {
-	Table string `path:"table"`
-}
-
-func (s *Server) table(ctx context.Context, in *tableRequest) (*body[app.TableDetails], error) {
-	table, err := s.node.TableIn(ctx, scopeOf(ctx), in.Table)
-	return &body[app.TableDetails]{table}, err
-}
-
-func (s *Server) status(ctx context.Context, _ *struct{}) (*body[app.Status], error) {
-	status, err := s.node.Status(ctx)
-	return &body[app.Status]{status}, err
 }

@@ -3,11 +3,7 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"net/http"
-	"reflect"
 	"time"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"tarn/internal/app"
 	"tarn/internal/audience"
@@ -57,50 +53,40 @@ type saveRequest struct {
 	Replace bool `json:"replace,omitempty" doc:"Change an audience of that name."`
 }
 
-type deleteRequest struct {
-	Name string `json:"name"`
-}
-
-func (s *Server) registerAudiences(api huma.API, answers func(string, reflect.Type) map[string]*huma.Response) {
-	route := func(method, path, id, summary string, answer any) huma.Operation {
-		return huma.Operation{Method: method, Path: path, OperationID: id, Summary: summary, Responses: answers(typeOf(id == "members"), reflect.TypeOf(answer))}
-	}
-	askAudience(s, api, route(http.MethodPost, "/api/audience", "audience", "Size an audience", audience.Result{}),
+func (s *Server) addAudiences(a api) {
+	askAudience(s, a, operation{"POST /api/audience", anyReader, "audience", "Size an audience"}, audience.Result{},
 		func(in *body[audienceRequest]) app.AudienceQuestion { return in.Body.question() })
-	askAudience(s, api, route(http.MethodPost, "/api/audience/members", "members", "List an audience's ids", ""),
+	askAudience(s, a, operation{"POST /api/audience/members", anyReader, "members", "List an audience's ids"}, "",
 		func(in *body[AudienceOnDay]) app.AudienceQuestion { return in.Body.question(app.ListMembers) })
-	askAudience(s, api, route(http.MethodPost, "/api/audience/verify", "verify-audiences", "Compare estimates with the truth", audience.Report{}),
+	askAudience(s, a, operation{"POST /api/audience/verify", admin, "verify-audiences", "Compare estimates with the truth"}, audience.Report{},
 		func(in *body[verifyRequest]) app.AudienceQuestion {
 			b := in.Body
 			return app.AudienceQuestion{
 				Action: app.VerifyAudiences, Verification: app.Verification{Table: b.Table, Expected: b.Expected, Tolerance: b.Tolerance, Random: b.Random, Seed: b.Seed},
 			}
 		})
-	askAudience(s, api, route(http.MethodGet, "/api/audience/list", "audiences", "List the saved audiences", []app.SavedAudience{}),
+	askAudience(s, a, operation{"GET /api/audience/list", anyReader, "audiences", "List the saved audiences"}, []app.SavedAudience{},
 		func(*struct{}) app.AudienceQuestion { return app.AudienceQuestion{Action: app.ListAudiences} })
-	askAudience(s, api, route(http.MethodPost, "/api/audience/save", "save-audience", "Save an audience", app.SavedAudience{}),
+	askAudience(s, a, operation{"POST /api/audience/save", admin, "save-audience", "Save an audience"}, app.SavedAudience{},
 		func(in *body[saveRequest]) app.AudienceQuestion {
 			b := in.Body
 			return app.AudienceQuestion{Action: app.SaveAudience, Name: b.Name, Table: b.Table, Definition: b.Audience, Replace: b.Replace}
 		})
-	askAudience(s, api, route(http.MethodPost, "/api/audience/delete", "delete-audience", "Delete a saved audience", state.Audience{}),
-		func(in *body[deleteRequest]) app.AudienceQuestion {
+	askAudience(s, a, operation{"POST /api/audience/delete", admin, "delete-audience", "Delete a saved audience"}, state.Audience{},
+		func(in *body[named]) app.AudienceQuestion {
 			return app.AudienceQuestion{Action: app.DeleteAudience, Name: in.Body.Name}
 		})
 }
 
-func typeOf(members bool) string {
-	if members {
-		return csvType
+// askAudience answers in CSV if the example is a text.
+func askAudience[I any](s *Server, a api, op operation, example any, question func(*I) app.AudienceQuestion) {
+	contentType := jsonType
+	if _, isText := example.(string); isText {
+		contentType = csvType
 	}
-	return jsonType
-}
-
-func askAudience[I any](s *Server, api huma.API, op huma.Operation, question func(*I) app.AudienceQuestion) {
-	register(api, op, func(ctx context.Context, in *I) (*encoded, error) {
-		q := question(in)
-		reply, err := s.node.Workers.Audience(ctx, scopeOf(ctx), q)
-		return replyWith(ctx, typeOf(q.Action == app.ListMembers), reply, err)
+	registerReply(a, op, contentType, example, func(ctx context.Context, in *I) (*app.Reply, string, error) {
+		reply, err := s.node.Workers.Audience(ctx, scopeOf(ctx), question(in))
+		return reply, contentType, err
 	})
 }
 

@@ -39,14 +39,6 @@ type encoded struct {
 	Body []byte
 }
 
-func replyWith(ctx context.Context, contentType string, reply *app.Reply, err error) (*encoded, error) {
-	if err != nil {
-		return nil, err
-	}
-	exchangeOf(ctx).reply = reply
-	return &encoded{Type: contentType}, nil
-}
-
 // adapt runs a handler in a context that ends when the client leaves.
 func adapt(handler http.Handler) fasthttp.RequestHandler {
 	serve := fasthttpadaptor.NewFastHTTPHandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -2,30 +2,25 @@ package server
 
 import (
 	"context"
-	"net/http"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"tarn/internal/app"
 	"tarn/internal/query"
 	"tarn/internal/rollup"
 )
 
-func (s *Server) registerRollups(api huma.API) {
-	register(api, huma.Operation{Method: http.MethodGet, Path: "/api/rollup/list", OperationID: "list-rollups", Summary: "List the rollups"}, s.rollups)
-	register(api, huma.Operation{Method: http.MethodPost, Path: "/api/rollup/create", OperationID: "create-rollup", Summary: "Build a rollup"}, s.createRollup)
-	register(api, huma.Operation{Method: http.MethodPost, Path: "/api/rollup/drop", OperationID: "drop-rollup", Summary: "Remove a rollup"}, s.dropRollup)
-	register(api, huma.Operation{Method: http.MethodPost, Path: "/api/rollup/tune", OperationID: "tune-rollups", Summary: "Run the advisor now"}, s.tuneRollups)
+func (s *Server) addRollups(a api) {
+	register(a, operation{"GET /api/rollup/list", allApps, "list-rollups", "List the rollups"}, s.rollups)
+	register(a, operation{"POST /api/rollup/create", admin, "create-rollup", "Build a rollup"}, s.createRollup)
+	register(a, operation{"POST /api/rollup/drop", admin, "drop-rollup", "Remove a rollup"}, byName(s.node.DropRollup))
+	register(a, operation{"POST /api/rollup/tune", admin, "tune-rollups", "Run the advisor now"}, s.tuneRollups)
 }
 
 type rollupsRequest struct {
 	Table string `query:"table" doc:"Only this table's."`
 }
 
-func (s *Server) rollups(ctx context.Context, in *rollupsRequest) (*body[[]rollup.Rollup], error) {
-	scope := scopeOf(ctx)
-	rollups, err := s.node.Rollups(ctx, &scope, in.Table)
-	return &body[[]rollup.Rollup]{rollups}, err
+func (s *Server) rollups(ctx context.Context, in *rollupsRequest) ([]rollup.Rollup, error) {
+	return s.node.Rollups(ctx, new(scopeOf(ctx)), in.Table)
 }
 
 type createRollupRequest struct {
@@ -37,26 +32,12 @@ type createRollupRequest struct {
 	Timezone   string       `json:"timezone,omitempty" doc:"A zone whose days and hours are served as well as those of UTC."`
 }
 
-func (s *Server) createRollup(ctx context.Context, in *body[createRollupRequest]) (*body[[]rollup.Rollup], error) {
-	var built []rollup.Rollup
-	var err error
-	if r, scope := in.Body, scopeOf(ctx); r.Query != "" {
-		built, err = s.node.CreateRollupsFor(ctx, query.Request{SQL: r.Query, Timezone: r.Timezone, Scope: &scope})
-	} else {
-		built, err = s.node.CreateRollup(ctx, rollup.Definition{Table: r.Table, Dimensions: r.Dimensions, Measures: r.Measures, Grain: r.Grain, Zones: []string{r.Timezone}})
+func (s *Server) createRollup(ctx context.Context, in *body[createRollupRequest]) ([]rollup.Rollup, error) {
+	r := in.Body
+	if r.Query != "" {
+		return orInvalid(s.node.CreateRollupsFor(ctx, query.Request{SQL: r.Query, Timezone: r.Timezone, Scope: new(scopeOf(ctx))}))
 	}
-	if err != nil {
-		return nil, app.RefusalOf(err, app.Invalid)
-	}
-	return &body[[]rollup.Rollup]{built}, nil
-}
-
-type rollupName struct {
-	Name string `json:"name"`
-}
-
-func (s *Server) dropRollup(ctx context.Context, in *body[rollupName]) (*body[rollupName], error) {
-	return in, s.node.DropRollup(ctx, in.Body.Name)
+	return orInvalid(s.node.CreateRollup(ctx, rollup.Definition{Table: r.Table, Dimensions: r.Dimensions, Measures: r.Measures, Grain: r.Grain, Zones: []string{r.Timezone}}))
 }
 
 type tuneRequest struct {
@@ -64,12 +45,8 @@ type tuneRequest struct {
 	DryRun bool   `json:"dry_run,omitempty" doc:"Only say what would be done."`
 }
 
-func (s *Server) tuneRollups(ctx context.Context, in *body[tuneRequest]) (*body[app.Tuned], error) {
+func (s *Server) tuneRollups(ctx context.Context, in *body[tuneRequest]) (app.Tuned, error) {
 	options := s.node.TuningOptions()
 	options.DryRun = in.Body.DryRun
-	tuned, err := s.node.Tune(ctx, in.Body.Table, options)
-	if err != nil {
-		return nil, app.RefusalOf(err, app.Invalid)
-	}
-	return &body[app.Tuned]{tuned}, nil
+	return orInvalid(s.node.Tune(ctx, in.Body.Table, options))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"strings"
@@ -47,7 +46,12 @@ func Listen(node *app.Node, settings app.Settings) (s *Server, err error) {
 		return nil, fmt.Errorf("%w: --listen chooses another address", err)
 	}
 	s.URL += s.listener.Addr().String()
-	s.routes = s.newRoutes()
+	s.routes = map[string]route{
+		"/healthz": {fasthttp.MethodGet, anyone, "", func(ctx *fasthttp.RequestCtx) { ctx.SuccessString(jsonType, `{"ok":true}`) }},
+		"/readyz":  {fasthttp.MethodGet, anyone, "", s.ready},
+		"/metrics": {fasthttp.MethodGet, wholeLake, "", s.metrics.handler},
+	}
+	s.addAPI()
 	return s, nil
 }
 
@@ -73,49 +77,10 @@ type route struct {
 	serve fasthttp.RequestHandler
 }
 
-func (s *Server) newRoutes() map[string]route {
-	api := s.newAPI()
-	routes := map[string]route{
-		"/healthz":              {fasthttp.MethodGet, anyone, "", func(ctx *fasthttp.RequestCtx) { ctx.SuccessString(jsonType, `{"ok":true}`) }},
-		"/readyz":               {fasthttp.MethodGet, anyone, "", s.ready},
-		"/metrics":              {fasthttp.MethodGet, wholeLake, "", s.metrics.handler},
-		"/api/openapi.json":     {fasthttp.MethodGet, anyReader, "", api},
-		"/api/status":           {fasthttp.MethodGet, wholeLake, "", api},
-		"/api/sql":              {fasthttp.MethodPost, anyReader, app.QueryRole, api},
-		"/api/audience":         {fasthttp.MethodPost, anyReader, app.QueryRole, api},
-		"/api/audience/members": {fasthttp.MethodPost, anyReader, app.QueryRole, api},
-		"/api/audience/list":    {fasthttp.MethodGet, anyReader, app.QueryRole, api},
-		forgetRoute:             {fasthttp.MethodPost, admin, "", api},
-		verifyRoute:             {fasthttp.MethodPost, admin, "", api},
-		suppressRoute:           {fasthttp.MethodPost, admin, "", api},
-		"/api/audience/save":    {fasthttp.MethodPost, admin, app.QueryRole, api},
-		"/api/audience/delete":  {fasthttp.MethodPost, admin, app.QueryRole, api},
-		"/api/rollup/list":      {fasthttp.MethodGet, allApps, app.QueryRole, api},
-		"/api/rollup/create":    {fasthttp.MethodPost, admin, app.QueryRole, api},
-		"/api/rollup/tune":      {fasthttp.MethodPost, admin, app.QueryRole, api},
-		"/api/rollup/drop":      {fasthttp.MethodPost, admin, app.QueryRole, api},
-		"/api/audience/verify":  {fasthttp.MethodPost, admin, app.QueryRole, api},
-		"/api/tables":           {fasthttp.MethodGet, allApps, app.QueryRole, api},
-		tableRoute:              {fasthttp.MethodGet, allApps, app.QueryRole, api},
-		profileRoute:            {fasthttp.MethodGet, allApps, app.QueryRole, api},
-		adviceRoute:             {fasthttp.MethodGet, allApps, app.QueryRole, api},
-		doctorRoute:             {fasthttp.MethodGet, allApps, app.QueryRole, api},
-		"/api/anomalies":        {fasthttp.MethodPost, anyReader, app.QueryRole, api},
-		"/api/alert/list":       {fasthttp.MethodGet, wholeLake, "", api},
-		"/api/alert/remove":     {fasthttp.MethodPost, admin, "", api},
-		"/api/tail":             {fasthttp.MethodGet, anyReader, app.QueryRole, s.tail},
-	}
-	maps.Copy(routes, jobRoutes(api))
-	maps.Copy(routes, exploreRoutes(api))
-	return routes
-}
-
-const tableRoute = "/api/tables/{table}"
-
 func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	name := string(ctx.Path())
 	if rest, ok := strings.CutPrefix(name, "/api/tables/"); ok && rest != "" {
-		name = tableRoute + rest[strings.IndexByte(rest+"/", '/'):]
+		name = "/api/tables/{table}" + rest[strings.IndexByte(rest+"/", '/'):]
 	}
 	r, known := s.routes[name]
 	if known && strings.HasPrefix(name, "/api/") {

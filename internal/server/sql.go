@@ -29,11 +29,15 @@ type sqlAnswer struct {
 
 var contentTypes = map[output.Format]string{output.JSON: jsonType, output.CSV: csvType, output.JSONLines: "application/jsonl"}
 
-func (s *Server) sql(ctx context.Context, in *body[sqlRequest]) (*encoded, error) {
+func (s *Server) addSQL(a api) {
+	registerReply(a, operation{"POST /api/sql", anyReader, "sql", "Run one SELECT"}, jsonType, sqlAnswer{}, s.sql)
+}
+
+func (s *Server) sql(ctx context.Context, in *body[sqlRequest]) (_ *app.Reply, contentType string, _ error) {
 	b := in.Body
 	request := query.Request{SQL: b.SQL, Engine: b.Engine, Timezone: b.Timezone, Explain: b.Explain, NoCache: b.NoCache, NoRollups: b.NoRollups}
 	encoding := app.Encoding{Format: cmp.Or(b.Format, output.JSON), Raw: b.Raw}
 	exchangeOf(ctx).guards = encoding.Guards()
 	reply, err := s.node.Workers.SQL(ctx, scopeOf(ctx), request, encoding)
-	return replyWith(ctx, contentTypes[encoding.Format], reply, err)
+	return reply, contentTypes[encoding.Format], err
 }

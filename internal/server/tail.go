@@ -26,20 +26,21 @@ const (
 	heartbeat = time.Second
 )
 
-func tailOperation(responses map[string]*huma.Response) *huma.Operation {
+func (s *Server) addTail(a api) {
+	a.serve = s.tail
+	op := a.add(operation{"GET /api/tail", anyReader, "tail", "Follow live events"})
 	text, texts := &huma.Schema{Type: huma.TypeString}, &huma.Schema{Type: huma.TypeArray, Items: &huma.Schema{Type: huma.TypeString}}
-	return &huma.Operation{
-		Method: fasthttp.MethodGet, Path: "/api/tail", OperationID: "tail", Summary: "Follow live events", Responses: responses,
-		Parameters: []*huma.Param{
-			{Name: "table", In: "query", Schema: text},
-			{Name: "app", In: "query", Schema: text},
-			{Name: "event", In: "query", Schema: texts, Description: "Any of these names."},
-			{Name: "where", In: "query", Schema: texts, Description: "PATH=VALUE, such as properties.plan=pro."},
-			{Name: "rejects", In: "query", Schema: &huma.Schema{Type: huma.TypeBoolean}, Description: "What could not be decoded, instead. For admins."},
-			{Name: "from", In: "query", Schema: text, Description: "now, start, or the position to go on after."},
-			{Name: "Last-Event-ID", In: "header", Schema: text, Description: "Takes the place of from."},
-		},
+	op.Responses = a.answers(eventStreamType, app.LiveEvent{})
+	op.Parameters = []*huma.Param{
+		{Name: "table", In: "query", Schema: text},
+		{Name: "app", In: "query", Schema: text},
+		{Name: "event", In: "query", Schema: texts, Description: "Any of these names."},
+		{Name: "where", In: "query", Schema: texts, Description: "PATH=VALUE, such as properties.plan=pro."},
+		{Name: "rejects", In: "query", Schema: &huma.Schema{Type: huma.TypeBoolean}, Description: "What could not be decoded, instead. For admins."},
+		{Name: "from", In: "query", Schema: text, Description: "now, start, or the position to go on after."},
+		{Name: "Last-Event-ID", In: "header", Schema: text, Description: "Takes the place of from."},
 	}
+	a.OpenAPI().AddOperation(&op)
 }
 
 // tailRequest refuses a parameter that it does not know, since a filter that is passed over lets everything through.

@@ -41,7 +41,7 @@ type listedTable struct {
 }
 
 func listTables(v *visit) error {
-	tables, err := v.Node.TablesIn(v.Context(), v.Scope)
+	tables, err := v.Node.TablesIn(v.Context(), v.Scope, false)
 	if err != nil {
 		return err
 	}

@@ -81,6 +81,8 @@ func scripts(t *testing.T, dir string, before func(*testscript.TestScript), env 
 
 func TestScripts(t *testing.T) { runScripts(t, "testdata") }
 
+func TestScriptsOfOneFolder(t *testing.T) { runScripts(t, "testdata/local") }
+
 func TestPublicData(t *testing.T) {
 	runScripts(t, filepath.Join("testdata", "public"), "DATA="+testenv.Shared(t, "data"))
 }

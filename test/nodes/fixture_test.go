@@ -3,12 +3,12 @@ package nodes
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -21,6 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tarn/internal/testenv"
+	"tarn/internal/testenv/tarntest"
 )
 
 // patience only ends a test that would otherwise hang.
@@ -28,12 +29,13 @@ const patience = 2 * time.Minute
 
 // A site is a folder with a tarn.yaml.
 type site struct {
-	*testing.T
+	*tarntest.Site
 	dir string
 }
 
 func newSite(t *testing.T, config string, values ...any) site {
-	s := site{t, t.TempDir()}
+	home := tarntest.AtHome(t)
+	s := site{home, home.Dir}
 	s.write("tarn.yaml", config, values...)
 	return s
 }
@@ -58,20 +60,11 @@ func (s site) write(name, content string, values ...any) {
 	require.NoError(s, os.WriteFile(filepath.Join(s.dir, name), fmt.Appendf(nil, content, values...), 0o600))
 }
 
-func (s site) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(s.Context(), testenv.Tarn(s.T), append(args, "--format", "json")...)
-	cmd.Dir = s.dir
-	return cmd
-}
-
 // try gives the output, what went to standard error, and the exit status.
 func (s site) try(args ...string) (stdout, stderr string, status int) {
-	var notes strings.Builder
-	cmd := s.command(args...)
-	cmd.Stderr = &notes
-	out, _ := cmd.Output()
-	s.keepsSecrets(string(out) + notes.String())
-	return string(out), notes.String(), cmd.ProcessState.ExitCode()
+	o := s.Try(args...)
+	s.keepsSecrets(o.Out + o.Errors)
+	return o.Out, o.Errors, o.Status
 }
 
 func (s site) tarn(args ...string) string {
@@ -81,10 +74,7 @@ func (s site) tarn(args ...string) string {
 	return stdout
 }
 
-func decode[T any](t require.TestingT, text string) (value T) {
-	require.NoError(t, json.Unmarshal([]byte(text), &value), text)
-	return value
-}
+func decode[T any](t require.TestingT, text string) (value T) { return tarntest.Decode[T](t, text) }
 
 func (s site) key(flags ...string) string {
 	return decode[struct{ Key string }](s, s.tarn(append([]string{"key", "create", "--role"}, flags...)...)).Key
@@ -103,30 +93,12 @@ func (s site) eventually(check func(c *assert.CollectT)) {
 
 type node struct {
 	site
-	*exec.Cmd
-	URL string
-	log string
+	*tarntest.Server
 }
 
 func (s site) start(roles string) *node {
-	log, err := os.CreateTemp(s.dir, "log")
-	require.NoError(s, err)
-	defer log.Close()
-	n := &node{site: s, Cmd: s.command("serve", "--listen", "127.0.0.1:0", "--roles", roles), log: log.Name()}
-	n.Stderr = log
-	stdout, err := n.StdoutPipe()
-	require.NoError(s, err)
-	require.NoError(s, n.Start())
-	s.Cleanup(func() {
-		_ = n.Wait() // the test's context has killed it
-		text, _ := os.ReadFile(n.log)
-		if s.keepsSecrets(string(text)); s.Failed() {
-			s.Logf("%s:\n%.4000s", roles, text)
-		}
-	})
-	var started struct{ URL string }
-	require.NoError(s, json.NewDecoder(stdout).Decode(&started))
-	n.URL = started.URL
+	n := &node{s, s.Serve("--roles", roles)}
+	s.Cleanup(func() { s.keepsSecrets(n.Server.Log()) })
 	return n
 }
 
@@ -137,23 +109,19 @@ func (n *node) stop() {
 	require.NoError(n, n.Wait())
 }
 
-var client = &http.Client{Timeout: patience}
-
 // call posts the body, or without one gets. The status is 0 if there was no answer.
 func (n *node) call(key, path, body string) (status int, answer string) {
-	method := http.MethodGet
+	var sent []byte
 	if body != "" {
-		method = http.MethodPost
+		sent = []byte(body)
 	}
-	request, _ := http.NewRequestWithContext(n.Context(), method, n.URL+path, strings.NewReader(body))
-	request.Header.Set("Authorization", "Bearer "+key)
-	response, err := client.Do(request)
-	if err != nil {
+	answer, err := n.Call(n.Context(), key, path, sent)
+	if refused, ok := errors.AsType[*tarntest.StatusError](err); ok {
+		return refused.Status, refused.Answer
+	} else if err != nil {
 		return 0, err.Error()
 	}
-	defer response.Body.Close()
-	text, _ := io.ReadAll(response.Body)
-	return response.StatusCode, string(text)
+	return http.StatusOK, answer
 }
 
 func (n *node) metric(t require.TestingT, key, name string) (value float64) {

@@ -17,6 +17,7 @@ import (
 	"tarn/internal/derive"
 	"tarn/internal/engine"
 	"tarn/internal/lake"
+	"tarn/internal/lake/laketest"
 	"tarn/internal/query"
 	"tarn/internal/rollup"
 	"tarn/internal/schema"
@@ -50,13 +51,8 @@ var values = map[string]string{
 }
 
 func newWorld(t *testing.T) *world {
-	l, err := lake.Create(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	w := &world{T: t, lake: l, engine: engine.New(l.ScratchDir())}
-	t.Cleanup(func() {
-		require.NoError(t, w.engine.Close())
-		require.NoError(t, l.Close())
-	})
+	l, eng := laketest.New(t)
+	w := &world{T: t, lake: l, engine: eng}
 	events := table("ts timestamp", "app text", "country text", "tier long", "won boolean", "price double", "ratio double", "units long", "huge long", "note text")
 	events.Roles, events.Partition, events.Sort = schema.Roles{Time: "ts", App: "app"}, schema.Daily, []string{"app", "ts"}
 	w.commit("events", &lake.Change{Def: events})

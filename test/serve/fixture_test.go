@@ -18,7 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"tarn/internal/testenv"
+	"tarn/internal/testenv/tarntest"
 )
 
 // patience only ends a test that would otherwise hang.
@@ -26,67 +26,41 @@ const patience = time.Minute
 
 // A site is a folder with a lake, two keys, and at most one server.
 type site struct {
-	*testing.T
+	*tarntest.Site
 	dir         string
 	write, read string
 	client      *http.Client
 
-	server *exec.Cmd
-	url    string
+	server  *exec.Cmd
+	url     string
+	started []*tarntest.Server
 }
 
 func newSite(t *testing.T, config string) *site {
 	t.Parallel()
-	s := &site{T: t, dir: t.TempDir(), client: &http.Client{Timeout: patience, Transport: &http.Transport{}}}
+	s := &site{Site: tarntest.AtHome(t), client: &http.Client{Timeout: patience, Transport: &http.Transport{}}}
+	s.dir = s.Dir
 	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "tarn.yaml"), []byte(config), 0o600))
 	s.write, s.read = s.key("write", "--app", "shop"), s.key("read")
 	return s
 }
 
-func (s *site) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(s.Context(), testenv.Tarn(s.T), append(args, "--format", "json")...)
-	cmd.Dir = s.dir
-	return cmd
-}
+func (s *site) command(args ...string) *exec.Cmd { return s.Command(s.Context(), args...) }
 
 func (s *site) tarn(args ...string) string {
 	s.Helper()
-	var stderr strings.Builder
-	cmd := s.command(args...)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	require.NoError(s, err, stderr.String())
-	return string(out)
+	return s.Run(args...).Out
 }
 
-func decode[T any](t require.TestingT, text string) (value T) {
-	require.NoError(t, json.Unmarshal([]byte(text), &value), text)
-	return value
-}
+func decode[T any](t require.TestingT, text string) (value T) { return tarntest.Decode[T](t, text) }
 
 type key struct{ ID, Key string }
 
-func (s *site) key(role string, flags ...string) string {
-	return decode[key](s, s.tarn(append([]string{"key", "create", "--role", role}, flags...)...)).Key
-}
+func (s *site) key(role string, flags ...string) string { return s.Key(role, flags...) }
 
 func (s *site) start(flags ...string) *site {
-	log, err := os.OpenFile(filepath.Join(s.dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
-	require.NoError(s, err)
-	defer log.Close()
-	cmd := s.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)
-	cmd.Stderr = log
-	stdout, err := cmd.StdoutPipe()
-	require.NoError(s, err)
-	require.NoError(s, cmd.Start())
-	s.Cleanup(func() {
-		if _ = cmd.Wait(); s.Failed() { // the test's context has killed it
-			s.Log(s.log())
-		}
-	})
-	var started struct{ URL string }
-	require.NoError(s, json.NewDecoder(stdout).Decode(&started))
-	s.server, s.url = cmd, started.URL
+	server := s.Serve(flags...)
+	s.server, s.url, s.started = server.Cmd, server.URL, append(s.started, server)
 	return s
 }
 
@@ -96,8 +70,11 @@ func (s *site) stop() {
 }
 
 func (s *site) log() string {
-	text, _ := os.ReadFile(filepath.Join(s.dir, "log"))
-	return string(text)
+	var text strings.Builder
+	for _, server := range s.started {
+		text.WriteString(server.Log())
+	}
+	return text.String()
 }
 
 // open posts the body, or without one gets. Headers are names and values.

@@ -12,12 +12,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"tarn/internal/testenv"
+	"tarn/internal/testenv/tarntest"
 )
 
 func TestAServerOutlastsS3(t *testing.T) {
 	testenv.Long(t)
 	url, proxy := testenv.Bucket(t)
-	s := &site{T: t, dir: t.TempDir(), client: &http.Client{Timeout: patience}}
+	s := &site{Site: tarntest.AtHome(t), client: &http.Client{Timeout: patience}}
+	s.dir = s.Dir
 	require.NoError(t, os.WriteFile(filepath.Join(s.dir, "tarn.yaml"), []byte("storage: "+url), 0o600))
 	proxy.FailEvery(3)
 	s.write, s.read = s.key("write", "--app", "shop"), s.key("read")

@@ -57,6 +57,13 @@ func New(t *testing.T) *Site {
 	return &Site{T: t, Dir: dir, Lake: filepath.Join(dir, "lake"), binary: Binary(t)}
 }
 
+// AtHome is New with the lake where it is by default.
+func AtHome(t *testing.T) *Site {
+	s := New(t)
+	s.Lake = filepath.Join(s.Dir, "tarn-data")
+	return s
+}
+
 // Write makes an input file with a new name.
 func (s *Site) Write(extension, content string) string {
 	path := filepath.Join(s.Dir, fmt.Sprint(s.files.Add(1), extension))
