@@ -2,7 +2,7 @@
 FROM golang:1.26-bookworm AS build
 WORKDIR /src
 COPY go.mod go.sum ./
-COPY third_party third_party
+COPY overrides overrides
 RUN go mod download
 COPY cmd cmd
 COPY internal internal

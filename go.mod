@@ -173,4 +173,4 @@ require (
 )
 
 // Saves every command the parsing of a catalog that Tarn never uses.
-replace github.com/substrait-io/substrait => ./third_party/substrait
+replace github.com/substrait-io/substrait => ./overrides/substrait
