@@ -65,6 +65,15 @@ func (f *feed) send(received time.Time) {
 	}
 }
 
+// idle lets time pass without the writer, whose ticks would make that slow.
+func (f *feed) idle(duration time.Duration) {
+	require.NoError(f.t, f.writer.Close())
+	time.Sleep(duration)
+	var err error
+	f.writer, err = f.Writer()
+	require.NoError(f.t, err)
+}
+
 // copy runs a copier for a while, and trims behind it.
 func (f *feed) copy(a *Archive, duration time.Duration) {
 	ctx, cancel := context.WithTimeout(f.t.Context(), duration)
@@ -139,7 +148,7 @@ func TestHoursAreJoinedAndExpire(t *testing.T) {
 		require.Equal(t, f.events, everything(t, a))
 		require.Equal(t, slices.Concat(f.events[4:12], f.events[16:]), archived(t, a, midnight.Add(time.Second), turn))
 
-		time.Sleep(30 * 24 * time.Hour)
+		f.idle(30 * 24 * time.Hour)
 		requireFiles(1)
 		require.Equal(t, f.events[12:], everything(t, a))
 		time.Sleep(time.Hour)
@@ -159,7 +168,7 @@ func TestEventsThatASpillHasDelayedExpireWithoutAGap(t *testing.T) {
 				f.send(time.Now())
 			}
 			f.copy(a, time.Second)
-			time.Sleep(30 * 24 * time.Hour)
+			f.idle(30 * 24 * time.Hour)
 			f.copy(a, time.Second)
 			require.Equal(t, slices.Delete(f.events, 4, 8), everything(t, a))
 			_, damage, err := a.Check(t.Context())

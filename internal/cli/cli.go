@@ -31,7 +31,7 @@ var errSetAside = errors.New("some rows were set aside")
 // globals are the options of every command.
 type globals struct {
 	Lake     string        `help:"Folder of the data." env:"TARN_LAKE" default:"./tarn-data" placeholder:"DIR"`
-	Config   string        `help:"Process settings. The default is ./tarn.yaml, if there is one." placeholder:"FILE"`
+	Config   string        `help:"Process settings. The default is ./tarn.yaml, if there is one." placeholder:"FILE" env:"TARN_CONFIG"`
 	Format   output.Format `help:"Format of the result: table, json or csv." enum:"table,json,csv" default:"table"`
 	Timezone string        `help:"Zone of calendar days, such as Europe/Oslo. A new table keeps it." placeholder:"ZONE"`
 

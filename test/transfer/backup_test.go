@@ -111,7 +111,7 @@ func TestABackupHasEverything(t *testing.T) {
 
 func TestNoNewLakeRemovesOthersFiles(t *testing.T) {
 	s := &site{Site: tarntest.New(t)}
-	input := s.Write(".csv", "n\n1\n")
+	input := s.Write(".csv", "time\n2024-04-01\n")
 	s.Run("load", "t", input)
 	for _, dir := range []string{"tmp", "ids", "cache", "results", "tables"} {
 		taken := s.beside()

@@ -47,11 +47,11 @@ func TestAnOutsideCatalogHasOneFolder(t *testing.T) {
 	const glue = "catalog: glue://tarn"
 	s := &site{Site: tarntest.New(t)}
 	s.configure(glue)
-	s.Run("load", "t", s.Write(".csv", "n\n1\n"))
+	s.Run("load", "t", s.Write(".csv", "time,n\n2024-04-01,1\n"))
 	copied := s.beside()
 	copied.configure(glue)
 	require.NoError(t, os.CopyFS(copied.Lake, os.DirFS(s.Lake)))
-	s.Run("load", "t", s.Write(".csv", "n\n2\n"))
+	s.Run("load", "t", s.Write(".csv", "time,n\n2024-04-01,2\n"))
 	copied.refuse("knows it by the folder", "table", "drop", "t", "--yes")
 
 	old := s.Write(".yaml", glue)

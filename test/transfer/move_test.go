@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"database/sql"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"tarn/internal/state"
 	"tarn/internal/testenv"
 	"tarn/internal/testenv/tarntest"
 )
@@ -74,7 +76,11 @@ func TestAMoveSurvivesKills(t *testing.T) {
 	s := unpack(t, firstLake)
 	s.Run("table", "list")
 	bucket, _ := testenv.Bucket(t)
-	s.configure("storage: "+bucket, "database: "+testenv.Postgres(t))
+	url := testenv.Postgres(t)
+	s.configure("storage: "+bucket, "database: "+url)
+	database, err := sql.Open("pgx", url)
+	require.NoError(t, err)
+	defer database.Close()
 	random, kills := rand.New(rand.NewPCG(uint64(tarntest.Setting(t, "TARN_MOVE_SEED", 1)), 0)), 0
 	for life := 50 * time.Millisecond; ; life += time.Duration(random.Int64N(int64(life / 6))) {
 		attempt := s.Command(t.Context(), "move")
@@ -88,6 +94,8 @@ func TestAMoveSurvivesKills(t *testing.T) {
 		}
 		require.Equal(t, -1, attempt.ProcessState.ExitCode(), &log)
 		kills++
+		// The next attempt need not wait for the dead one's locks to lapse. The table may not be there yet.
+		_, _ = database.Exec(`UPDATE tarn_processes SET seen_at = seen_at - $1`, state.Silence.Milliseconds())
 		// Whatever the folder is now, it must never pass for a lake with fewer rows.
 		if o := s.Try("table", "list"); o.Status == 0 {
 			s.requireBids(300)

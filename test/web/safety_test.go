@@ -128,6 +128,9 @@ func TestEveryPageKeepsToItsKey(t *testing.T) {
 				if !strings.HasPrefix(address, "/explore/values?") { // a script completes that address
 					assert.Less(t, a.Status, 400, "%s: %s", address, regexp.MustCompile(`class="message">[^<]*|^[^<]+`).FindString(a.Body))
 				}
+				if strings.HasPrefix(address, "/sql/download?format=csv") { // SELECT * names all columns, as DESCRIBE does
+					_, a.Body, _ = strings.Cut(a.Body, "\n")
+				}
 				for _, word := range append(c.unknown, c.key) {
 					assert.False(t, strings.Contains(a.Body, word), "%s has %s", address, word)
 				}

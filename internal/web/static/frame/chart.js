@@ -66,7 +66,7 @@ function point(plot, event) {
 
 on("pointermove", plots, point);
 on("pointerdown", plots, point);
-on("pointerout", plots, (_, event) => event.pointerType === "touch" || hide());
+on("pointerout", plots, (plot, event) => event.pointerType === "touch" || plot.matches(":focus-visible") || hide());
 on("focusin", plots, (plot, event) => event.target === plot && show(plot, stateOf(plot).index));
 on("focusout", plots, hide);
 on("keydown", plots, (plot, event) => {
