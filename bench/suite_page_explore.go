@@ -178,11 +178,11 @@ func (r redraw) queries() []string {
 		from = "2025-01-17"
 	}
 	rows := func(view explore.View) string {
-		text := "FROM auctions WHERE timestamp >= '" + from + "'"
+		conditions := []string{"timestamp >= " + quote(from)}
 		for _, f := range view.Filters {
-			text += " AND " + f.Column + " = " + quote(f.Values[0].Text)
+			conditions = append(conditions, f.Column+" = "+quote(f.Values[0].Text))
 		}
-		return text
+		return "FROM auctions WHERE " + strings.Join(conditions, " AND ")
 	}
 	const counts = "countIf(timestamp >= '2025-01-24') AS n, count()"
 	queries := []string{fmt.Sprintf("SELECT toStartOfHour(timestamp), %s, sum(clearing_price) %s GROUP BY 1", counts, rows(r.view))}

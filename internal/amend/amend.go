@@ -56,10 +56,10 @@ type Result struct {
 }
 
 // Select is a query for Edit.Rows. The live rows of the files are called stored, and clauses are the joins and the
-// WHERE that follow them. values is a list of new values, and may be empty.
+// WHERE that follow them. values is a list of new values, and may be empty. Both must name each stored column that they read.
 func Select(t *lake.Table, files []*lake.File, values, clauses string) string {
 	return fmt.Sprintf("SELECT stored.%s, stored.%s, %s FROM (%s) stored %s",
-		fileColumn, positionColumn, values, t.Relation(files, lake.RelationOptions{Positions: true}), clauses)
+		fileColumn, positionColumn, values, t.Relation(files, lake.RelationOptions{Positions: true, Columns: t.ColumnsIn(values, clauses)}), clauses)
 }
 
 // Among is an SQL condition that holds at least for the rows whose keys a small table or subquery has too. Put it before a join

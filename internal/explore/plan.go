@@ -152,11 +152,11 @@ func instant(t time.Time) string { return "TIMESTAMPTZ '" + t.UTC().Format(time.
 func (p *Plan) Where(s Span) string { return p.where(s, p.Filters) }
 
 func (p *Plan) where(s Span, filters []Filter) string {
-	condition := p.Within(s)
+	conditions := []string{p.Within(s)}
 	for _, f := range filters {
-		condition += " AND " + f.sql()
+		conditions = append(conditions, f.sql())
 	}
-	return condition
+	return strings.Join(conditions, " AND ")
 }
 
 // Bucket is the expression for the start of a row's bucket. TimeOf reads it.

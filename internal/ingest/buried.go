@@ -71,7 +71,7 @@ func Bury(ctx context.Context, l *lake.Lake, s *engine.Session, t *lake.Table, f
 		}
 	}
 	query := fmt.Sprintf(`SELECT DISTINCT digest FROM (SELECT unnest([%s]) AS digest FROM (%s) SEMI JOIN %s USING (%s, %s))
-		WHERE digest IS NOT NULL`, strings.Join(digests, ", "), t.Relation(files, lake.RelationOptions{Positions: true}), doomed,
+		WHERE digest IS NOT NULL`, strings.Join(digests, ", "), t.Relation(files, lake.RelationOptions{Positions: true, Columns: t.ColumnsIn(digests...)}), doomed,
 		fileColumn, positionColumn)
 
 	names := t.Attachments(BuriedKey)

@@ -29,7 +29,7 @@ func (s *sieve) upsert(ctx context.Context, t *lake.Table, again []string, chang
 		if len(stored) > 0 {
 			key := strings.Join(s.key.Values(), ", ")
 			found, err := amend.Find(ctx, session, stored, fmt.Sprintf("FROM (%s) WHERE hash(%s) IN (SELECT hash(%[2]s) FROM (%s))",
-				t.Relation(stored, lake.RelationOptions{Positions: true}), key, fresh))
+				t.Relation(stored, lake.RelationOptions{Positions: true, Columns: t.ColumnsIn(key)}), key, fresh))
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package lake
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,7 +13,10 @@ import (
 // no others are fetched from S3.
 func (t *Table) ColumnsIn(sql ...string) []schema.Column {
 	text := strings.ReplaceAll(strings.ToLower(strings.Join(sql, " ")), `""`, `"`)
-	named := slices.DeleteFunc(slices.Clone(t.Def.Columns), func(c schema.Column) bool { return !strings.Contains(text, strings.ToLower(c.Name)) })
+	named := slices.DeleteFunc(slices.Clone(t.Def.Columns), func(c schema.Column) bool {
+		name := strings.ToLower(c.Name)
+		return !strings.Contains(text, name) || !regexp.MustCompile(`(^|\W)`+regexp.QuoteMeta(name)+`($|\W)`).MatchString(text)
+	})
 	if len(named) == 0 {
 		return []schema.Column{t.SmallestColumn()}
 	}

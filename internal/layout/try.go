@@ -79,11 +79,12 @@ func (c *Candidate) String() string {
 func Try(ctx context.Context, l *lake.Lake, eng *engine.Engine, r TryRequest) (_ *Tried, err error) {
 	defer l.Lease()()
 	t, err := l.Table(ctx, r.Table)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	} else if schema.IsCompanion(t.Name) {
+	case schema.IsCompanion(t.Name):
 		return nil, fmt.Errorf("Tarn lays %s out itself", t.Name) //nolint:staticcheck // a name
-	} else if t.Rows() == 0 {
+	case t.Rows() == 0:
 		return nil, fmt.Errorf("the table %s has no rows to try a layout with", t.Name)
 	}
 	slice := l.Draft(t.Name, t.Def, latest(t, r.Rows))

@@ -61,7 +61,7 @@ func limitSilence(ctx context.Context, conn *pgx.Conn) error {
 
 // changeTables runs change while no other process may make tables, since two that make the same one collide.
 func (db *DB) changeTables(ctx context.Context, change func() error) error {
-	lock, err := db.DB.BeginTx(ctx, nil)
+	lock, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -107,11 +107,8 @@ var endpointURL = regexp.MustCompile(`^(?i:https?)://[^@?#\s]+$`)
 // inRegion gives a client for the region that a refusal names, if that is another. The SDK follows no redirect, and
 // S3 names the region even to those who may not ask.
 func inRegion(client *s3.Client, refusal error) (_ *s3.Client, moved bool) {
-	response := responseOf(refusal)
-	if response == nil {
-		return client, false
-	}
-	region := response.Header.Get(regionHeader)
+	_, header := answerTo(refusal)
+	region := header.Get(regionHeader)
 	if region == "" || region == client.Options().Region {
 		return client, false
 	}
@@ -137,19 +134,17 @@ func ConnectS3(ctx context.Context, url string) (client *s3.Client, bucket, key 
 	return client, bucket, key, nil
 }
 
-func responseOf(err error) *http.Response {
-	if failure, ok := errors.AsType[*awshttp.ResponseError](err); ok && failure.Response != nil {
-		return failure.Response.Response
+func answerTo(err error) (status int, _ http.Header) {
+	if failure, ok := errors.AsType[*awshttp.ResponseError](err); ok && failure.Response != nil && failure.Response.Response != nil {
+		return failure.Response.StatusCode, failure.Response.Header
 	}
-	return nil
+	return 0, nil
 }
 
 // StatusOf is the HTTP status that an error of the SDK reports, or 0 if there was no answer.
 func StatusOf(err error) int {
-	if response := responseOf(err); response != nil {
-		return response.StatusCode
-	}
-	return 0
+	status, _ := answerTo(err)
+	return status
 }
 
 func codeOf(err error) string {

@@ -109,7 +109,7 @@ func system(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat
 func (f *Copy) readRanges(length int64) error {
 	records := make([]byte, length)
 	n, err := f.ranges.ReadAt(records, 0)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	info, err := f.data.Stat()

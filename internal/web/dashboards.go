@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"tarn/internal/app"
 	"tarn/internal/explore"
@@ -98,7 +97,7 @@ func showDashboard(v *visit) error {
 	if err != nil {
 		return err
 	}
-	for _, r := range strings.Split(",24h,7d,30d,90d", ",") {
+	for _, r := range []string{"", "24h", "7d", "30d", "90d"} {
 		page.Ranges = append(page.Ranges, viewLink{Label: cmp.Or(r, "As saved"), Link: link(v.URL.Path, "range", r), On: r == string(page.Range)})
 	}
 	return v.page("dashboard", page.Name, page)

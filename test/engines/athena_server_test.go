@@ -206,7 +206,7 @@ func (o *outcome) add(page trinoAnswer) {
 			if data[i] = (object{}); value == nil {
 				continue
 			}
-			text := []byte(fmt.Sprint(value))
+			text := fmt.Append(nil, value)
 			if o.columns[i]["Type"] == "varbinary" {
 				content, _ := base64.StdEncoding.AppendDecode(nil, text)
 				text = bytes.TrimSpace(fmt.Appendf(nil, "% x", content))

@@ -36,9 +36,9 @@ func (s *site) sql(engine, text string, flags ...string) answer {
 	return tarntest.Decode[answer](s, s.Run(append([]string{"sql", "--engine", engine, text}, flags...)...).Out)
 }
 
-func (s *site) rows(engine, text string, flags ...string) string {
+func (s *site) rows(engine, text string) string {
 	s.Helper()
-	return strings.ReplaceAll(string(s.sql(engine, text, flags...).Rows), "\n", "")
+	return strings.ReplaceAll(string(s.sql(engine, text).Rows), "\n", "")
 }
 
 // fails gives the message of a command that must fail.

@@ -98,7 +98,7 @@ type node struct {
 
 func (s site) start(roles string) *node {
 	n := &node{s, s.Serve("--roles", roles)}
-	s.Cleanup(func() { s.keepsSecrets(n.Server.Log()) })
+	s.Cleanup(func() { s.keepsSecrets(n.Log()) })
 	return n
 }
 

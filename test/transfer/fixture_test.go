@@ -122,11 +122,11 @@ func (s *site) requireWhole() {
 		Skipped          int `json:"skipped_files"`
 	}
 	require.Equal(s, loaded{Skipped: 1}, tarntest.Decode[loaded](s, s.Run("load", "bids", filepath.Join(s.inputs, "second.csv")).Out))
-	more := "id,timestamp,user_id,app,event,country,email,bid\nb3,2024-04-01T03:00:00Z,u3,shop,view,DE,u3@example.com,3\n"
+	more := []byte("id,timestamp,user_id,app,event,country,email,bid\nb3,2024-04-01T03:00:00Z,u3,shop,view,DE,u3@example.com,3\n")
 	for _, user := range []int{3, 18, 19} {
-		more += fmt.Sprintf("new%d,2024-04-01T00:00:00Z,u%[1]d,shop,view,DE,u%[1]d@example.com,0\n", user)
+		more = fmt.Appendf(more, "new%d,2024-04-01T00:00:00Z,u%[1]d,shop,view,DE,u%[1]d@example.com,0\n", user)
 	}
-	require.Equal(s, loaded{Rows: 1, Duplicates: 1}, tarntest.Decode[loaded](s, s.Run("load", "bids", s.Write(".csv", more)).Out))
+	require.Equal(s, loaded{Rows: 1, Duplicates: 1}, tarntest.Decode[loaded](s, s.Run("load", "bids", s.Write(".csv", string(more))).Out))
 	require.Equal(s, "[[1]]", s.sql("SELECT count(DISTINCT email) FROM bids WHERE user_id = 'u3'"))
 	s.Run("table", "undo", "bids", "--yes")
 	s.Run("table", "undo", "bids", "--yes")

@@ -4,6 +4,7 @@ package s3proxy
 import (
 	"io"
 	"log"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -100,9 +101,7 @@ func (p *Proxy) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		whole := httptest.NewRecorder()
 		p.server.ServeHTTP(whole, r)
 		if r.Method == http.MethodGet && whole.Body.Len() > 1 {
-			for name, values := range whole.Header() {
-				out.Header()[name] = values
-			}
+			maps.Copy(out.Header(), whole.Header())
 			w.WriteHeader(whole.Code)
 			_, _ = w.Write(whole.Body.Bytes()[:whole.Body.Len()/2])
 			_ = http.NewResponseController(out).Flush()

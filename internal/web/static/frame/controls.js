@@ -18,7 +18,7 @@ document.addEventListener("toggle", ({ target }) => {
   list.style.translate = "";
   const { left, right } = list.getBoundingClientRect();
   list.style.translate = `${Math.max(8 - left, Math.min(0, document.documentElement.clientWidth - 8 - right))}px`;
-  all("[autofocus], [data-focus]", list)[0]?.focus();
+  if (!list.contains(document.activeElement)) all("[autofocus], [data-focus]", list)[0]?.focus();
 }, true);
 
 on("keydown", "details.menu[open]", (menu, event) => {
