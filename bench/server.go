@@ -64,8 +64,8 @@ func (b *bench) serveLake(flags ...string) (*liveLake, error) {
 
 func (t *table) serve(flags ...string) (l *liveLake, err error) {
 	l = &liveLake{table: t}
-	for role, key := range map[string]any{"write": &l.write, "read": &l.read} {
-		if _, err := l.tarn(key, "key", "create", "--role", role); err != nil {
+	for role, key := range map[string]any{"write --table events": &l.write, "read": &l.read} {
+		if _, err := l.tarn(key, strings.Fields("key create --role "+role)...); err != nil {
 			return nil, err
 		}
 	}

@@ -217,7 +217,7 @@ func (r *race) job() error {
 	for day := 1; day <= 7; day++ {
 		statements = append(statements, fmt.Sprintf("COPY ("+daily+") TO '$out/%d.parquet' (%s)", fmt.Sprintf("$events WHERE day = '2025-01-%02d'", day), day, asParquet))
 	}
-	out, err := r.command("a job, 7 days", nil, []string{"job", "run", "daily", "--from", "2025-01-01", "--to", "2025-01-07"}, statements...)
+	out, err := r.command("a job, 7 days", nil, []string{"job", "run", "daily", "--from", "2025-01-01", "--to", "2025-01-07", "--no-wait"}, statements...)
 	if err != nil {
 		return err
 	}

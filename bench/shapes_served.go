@@ -35,7 +35,7 @@ const (
 
 var questions = []question{
 	{"audience: events", askSize, `{"event": ["search", "share"]}`, users + "event IN ('search', 'share')"},
-	{"app and days", askSize, `{"app": "com.demo.app1", "from": "2025-01-01", "to": "2025-01-20"}`, users + "app_id = 'com.demo.app1' AND day <= '2025-01-20'"},
+	{"app and days", askSize, `{"app": "com.demo.app1", "from": "2025-01-01", "to": "2025-01-20"}`, users + "app_id = 'com.demo.app1' AND day BETWEEN '2025-01-01' AND '2025-01-20'"},
 	{"attribute", askSize, `{"event": "search", "attrs": {"context_country": "US"}}`, users + "event = 'search' AND context_country = 'US'"},
 	{"where", askSize, `{"event": "purchase", "where": "properties_revenue > 20"}`, users + "event = 'purchase' AND properties_revenue > 20"},
 	{"count", askSize, `{"event": "purchase", "min_count": 2}`, fmt.Sprintf(perUser, "count(*) >= 2")},
@@ -45,7 +45,7 @@ var questions = []question{
 		ON a.user_id = b.user_id AND b.timestamp > a.timestamp AND epoch_us(b.timestamp) <= epoch_us(a.timestamp) + 604800000000`},
 	{"members", askMembers, `{"event": "purchase"}`, "SELECT DISTINCT user_id FROM events WHERE event = 'purchase' ORDER BY 1"},
 	{"SQL: a group-by", askSQL, fmt.Sprintf(groupBy, ""), ""},
-	{"SQL: one day", askSQL, fmt.Sprintf(groupBy, "WHERE timestamp < '2025-01-02'"), fmt.Sprintf(groupBy, "WHERE day = '2025-01-01'")},
+	{"SQL: one day", askSQL, fmt.Sprintf(groupBy, "WHERE timestamp >= '2025-01-01' AND timestamp < '2025-01-02'"), fmt.Sprintf(groupBy, "WHERE day = '2025-01-01'")},
 	{"page: Explore", askExplore, "/explore?table=events&range=all&measure=count&by=app_id&by=event&by=context_country&filter=context_os=$os", topLists},
 	{"page: audience", askBuilder, `{"event": "search", "attrs": {"context_os": "$os"}}`, users + "event = 'search' AND context_os = '$os'"},
 }

@@ -151,6 +151,9 @@ func (b *bench) tinyLake() (*table, error) {
 // timeRoutes starts with a request that starts a query process.
 func (t *table) timeRoutes(repeats int) (routes []namedTime, err error) {
 	err = t.ask(func(a *asker) error {
+		if _, err := t.tarn(&a.read, "key", "create", "--role", "admin"); err != nil { // logs and the tail need one
+			return err
+		}
 		v, err := a.signIn()
 		if _, failure := a.query("SELECT 1", false); err != nil || failure != nil {
 			return cmp.Or(err, failure)

@@ -25,7 +25,7 @@ var shapes = []shape{
 	{"one-app", "events", sample.Options{Rows: 100_000, Apps: 1}, nil},
 	{"10000-apps", "events", sample.Options{Rows: 100_000, Apps: 10_000}, nil},
 	{"one-day", "events", sample.Options{Rows: 100_000, Days: 1}, nil},
-	{"ten-years", "events", sample.Options{Rows: 100_000, Days: 3650}, nil},
+	{"ten-years", "events", sample.Options{Rows: 100_000, Days: 3650, Start: time.Date(2016, 1, 1, 0, 0, 0, 0, time.UTC)}, nil},
 	{"unsorted", "events", sample.Options{Rows: 100_000, Shuffled: true}, nil},
 	{"long-strings", "events-long", sample.Options{Rows: 20_000}, []column{{"message", "VARCHAR"}}},
 	{"700-columns", "events-sparse", sample.Options{Rows: 10_000}, sparseColumns()},
