@@ -9,13 +9,13 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-	"github.com/apache/arrow-go/v18/parquet"
 	parquetfile "github.com/apache/arrow-go/v18/parquet/file"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"tarn/internal/clock"
 	"tarn/internal/schema"
 	"tarn/internal/source"
+	"tarn/internal/wrangle"
 )
 
 // readParquet reads the footer, and as many of the times as the budget has words.
@@ -30,8 +30,8 @@ func (c *content) readParquet(ctx context.Context, f source.File, budget int64) 
 			err = fmt.Errorf("the Parquet file is damaged: %v", cause)
 		}
 	}()
-	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
-	properties.BufferedStreamEnabled, properties.BufferSize = true, 256<<10
+	properties := wrangle.ParquetProperties()
+	properties.BufferSize = 256 << 10 // each read may be a request to S3
 	stored, err := parquetfile.NewParquetReader(io.NewSectionReader(in, 0, f.Size), parquetfile.WithReadProps(properties))
 	if err != nil {
 		return err

@@ -10,6 +10,8 @@ const (
 	MaxSkippedBytes = 1 << 30
 	// MaxZstdWindow bounds the memory that a zstd file can ask for. The zstd program has the same default.
 	MaxZstdWindow = 128 << 20
+	// MaxParquetPageBytes bounds the memory that a Parquet file can ask for. DuckDB writes pages of 100 MB.
+	MaxParquetPageBytes = 1 << 30
 	// MaxNameBytes bounds a column's name, which every file and manifest repeats. A longer field goes to _extra.
 	MaxNameBytes = 255
 	// MaxYearsAhead is how far in the future a file's row may lie. Later times come from broken clocks.

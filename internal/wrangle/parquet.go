@@ -14,6 +14,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/metadata"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
+	"tarn/internal/schema"
 	"tarn/internal/storage"
 )
 
@@ -73,9 +74,16 @@ func readingParquet(call func() error) (err error) {
 	return call()
 }
 
-func parquetBatches(in parquet.ReaderAtSeeker) (pqarrow.RecordReader, error) {
+// ParquetProperties are for reading the files of other writers.
+func ParquetProperties() *parquet.ReaderProperties {
 	properties := parquet.NewReaderProperties(memory.DefaultAllocator)
 	properties.BufferedStreamEnabled, properties.BufferSize = true, 64<<10 // else it holds whole row groups
+	properties.MaxCompressedPageSize, properties.MaxUncompressedPageSize = schema.MaxParquetPageBytes, schema.MaxParquetPageBytes
+	return properties
+}
+
+func parquetBatches(in parquet.ReaderAtSeeker) (pqarrow.RecordReader, error) {
+	properties := ParquetProperties()
 	f, err := file.NewParquetReader(in, file.WithReadProps(properties))
 	if err != nil {
 		return nil, err
