@@ -43,6 +43,7 @@ func (r *GroupReader) chunk(file io.ReaderAt, c *Chunk, v *Vector, first int) er
 		case page.codes == nil && v.Type.Fixed():
 			v.Numbers = append(v.Numbers, values.numbers...)
 		case page.codes == nil:
+			v.Texts.plain = !v.Texts.Exact // as the writer's was
 			v.Texts.Reserve(len(values.data))
 			v.Codes = values.addTo(slices.Grow(v.Codes, page.present), &v.Texts)
 		case v.Type.Fixed():
@@ -57,10 +58,17 @@ func (r *GroupReader) chunk(file io.ReaderAt, c *Chunk, v *Vector, first int) er
 	})
 }
 
+// searchedTexts is the longest list in which repeats are sought. The writer has searched a longer one already.
+const searchedTexts = 256
+
 // addTo appends the codes that a dictionary gives the texts.
 func (l *valueList) addTo(codes []int32, d *Dictionary) []int32 {
+	add := d.Add
+	if l.len() > searchedTexts && !d.Exact {
+		add = d.push
+	}
 	for i := range l.len() {
-		codes = append(codes, d.Add(l.text(i)))
+		codes = append(codes, add(l.text(i)))
 	}
 	return codes
 }
