@@ -25,8 +25,10 @@ reference:
 test:
 	go test -timeout 20m ./...
 
+# The packages under test/ run the program itself under the detector. These give it the most to do at once.
+RACED = ./test/crash ./test/sdk ./test/serve ./test/soak
 race:
-	go test -race -timeout 20m ./...
+	GORACE='halt_on_error=1 atexit_sleep_ms=0' go test -race -vet=off -timeout 20m ./internal/... $(RACED)
 
 # Needs golangci-lint v2, which also reports what gofmt would change.
 lint:

@@ -37,8 +37,9 @@ func (q *question) compile(ctx context.Context, text *Scalar, clause string) (ex
 			if checked, err = query.CheckExpression(ctx, s, q.table, text.Text); err != nil {
 				return err
 			}
-			err = s.Exec(ctx, fmt.Sprintf("SELECT 1 FROM (%s) ", q.table.Relation(nil, lake.RelationOptions{}))+
-				fmt.Sprintf(clause, engine.Ident(q.table.Def.Roles.User), checked.SQL))
+			user := engine.Ident(q.table.Def.Roles.User)
+			none := q.table.Relation(nil, lake.RelationOptions{Columns: q.table.ColumnsIn(user, checked.SQL)})
+			err = s.Exec(ctx, "SELECT 1 FROM ("+none+") "+fmt.Sprintf(clause, user, checked.SQL))
 			if err == nil && q.remote != nil && clause == whereClause && !checked.ReadsClock {
 				filter, err = query.FilterOf(ctx, s, q.table, checked)
 			}

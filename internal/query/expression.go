@@ -62,7 +62,7 @@ func CheckCondition(ctx context.Context, s *engine.Session, t *lake.Table, text 
 
 // Type binds the expression. It refuses what is no function of one row, such as an aggregate.
 func (e Expression) Type(ctx context.Context, s *engine.Session, t *lake.Table) (kind schema.Type, err error) {
-	probe := fmt.Sprintf("SELECT %s FROM (%s) WHERE (%[1]s) IS NULL", e.SQL, t.Relation(nil, lake.RelationOptions{}))
+	probe := fmt.Sprintf("SELECT %s FROM (%s) WHERE (%[1]s) IS NULL", e.SQL, t.Relation(nil, lake.RelationOptions{Columns: t.ColumnsIn(e.SQL)}))
 	err = s.Query(ctx, probe, func(rows *sql.Rows) error {
 		types, err := rows.ColumnTypes()
 		if err == nil {

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -33,7 +35,7 @@ func Need(t testing.TB, variable string) string {
 	return value
 }
 
-// Tarn returns the path of the real binary, built from the work tree.
+// Tarn returns the path of the real binary, built from the work tree, with the race detector if the test has it.
 func Tarn(t testing.TB) string {
 	t.Helper()
 	return must(t, tarnBinary)
@@ -50,11 +52,17 @@ var tarnBinary = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	// The first run links and caches the program; only later ones name the cached copy.
-	if _, err := goCommand("-C", root, "run", "./cmd/tarn", "--help"); err != nil {
+	race := fmt.Sprint("-race=", underRaceDetector())
+	if _, err := goCommand("-C", root, "run", race, "./cmd/tarn", "--help"); err != nil {
 		return "", err
 	}
-	return goCommand("-C", root, "run", "-exec", "echo", "./cmd/tarn")
+	return goCommand("-C", root, "run", race, "-exec", "echo", "./cmd/tarn")
 })
+
+func underRaceDetector() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
 
 // dependOnSources looks at the program's folders, because go test reuses a
 // result for as long as the files that the test itself opened are unchanged.
