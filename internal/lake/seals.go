@@ -1,15 +1,15 @@
 package lake
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path"
-	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2/expirable"
 
 	"tarn/internal/columnar"
 	"tarn/internal/engine"
-	"tarn/internal/memo"
 	"tarn/internal/schema"
 	"tarn/internal/storage"
 )
@@ -73,7 +73,8 @@ type fileState struct {
 	columns uint64
 }
 
-var checkedStates = sync.OnceValue(func() *memo.Cache[fileState] { return memo.New[fileState](1 << 15) })
+// checkedStates expire, since most of a server's files are soon merged away.
+var checkedStates = expirable.NewLRU[fileState, bool](1<<15, nil, 5*time.Minute)
 
 // pathFor is SQL for the path of a file that the engine is to read, or for the error that it is damaged. The engine
 // checks the bodies of pages, but believes all else.
@@ -84,15 +85,13 @@ func (l *Lake) pathFor(f *File, columns []schema.Column) string {
 		for _, c := range columns {
 			state.columns = state.columns*1_000_003 + uint64(c.ID)
 		}
-		_, _, err := memo.Get(context.Background(), checkedStates(), state, func() (bool, int, error) {
+		if _, checked := checkedStates.Get(state); !checked {
 			r, err := l.OpenFile(f, columns)
 			if err != nil {
-				return false, 0, err
+				return "error(" + engine.Literal(err.Error()) + ")"
 			}
-			return true, 1, r.Close()
-		})
-		if err != nil {
-			return "error(" + engine.Literal(err.Error()) + ")"
+			_ = r.Close() // it was only read
+			checkedStates.Add(state, true)
 		}
 	}
 	return engine.Literal(globEscapes.Replace(state.path))
