@@ -62,7 +62,7 @@ type runReader struct {
 	stored []byte
 }
 
-func openRun(store storage.Store, name string) (storage.Reader, error) {
+func openRun(store storage.Store, name string) (*runReader, error) {
 	file, err := store.Open(name)
 	if err != nil {
 		return nil, err
@@ -81,6 +81,8 @@ func openRun(store storage.Store, name string) (storage.Reader, error) {
 }
 
 func (r *runReader) Size() int64 { return r.Reader.Size() - r.blocks*sumBytes }
+
+func (r *runReader) entries() int64 { return r.Size() / entryBytes }
 
 func (r *runReader) ReadAt(p []byte, offset int64) (n int, err error) {
 	skip, end := offset%payloadBytes, min(r.blocks, (offset+int64(len(p))+payloadBytes-1)/payloadBytes)
@@ -114,9 +116,9 @@ func (r *runReader) readBlocks(first, end int64, use func(payload []byte)) error
 	return nil
 }
 
-// dropDamagedRun reports whether an error came from a run of the index, which is now gone. The next write indexes its
-// commits again.
+// dropDamagedRun reports whether an error came from a run of the index or its filter, which is now gone. The next write
+// indexes its commits again.
 func (l *Lake) dropDamagedRun(err error) bool {
 	d, ok := errors.AsType[*Damage](err)
-	return ok && path.Ext(d.Name) == idSuffix && l.disk.Remove(d.Name) == nil
+	return ok && strings.HasPrefix(d.Name, idsDir+"/") && l.disk.Remove(d.Name) == nil
 }

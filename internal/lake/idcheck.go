@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"tarn/internal/engine"
-	"tarn/internal/storage"
 )
 
 // CheckIDs reads the table's id index whole, and looks every id up that it claims to hold.
@@ -22,7 +21,9 @@ func (t *Table) CheckIDs(ctx context.Context, eng *engine.Engine) error {
 		for i := range runs {
 			files, err := t.lake.openRuns(runs[i : i+1])
 			if err == nil {
-				err = mergeRuns(files, func(idEntry) {})
+				err = withFilter(t.lake.disk, files[0], func(mayHave func(uint64) bool) error {
+					return mergeRuns(files, func(e idEntry) { mayHave(e.hash) }) // which checks each block that counts
+				})
 			}
 			if closeAll(files); err != nil && !errors.Is(err, fs.ErrNotExist) { // else merged since the listing
 				return err
@@ -68,14 +69,14 @@ func (t *Table) compareIDs(ctx context.Context, eng *engine.Engine, key Key) err
 }
 
 // countLacking counts the entries of one run that none of the others has.
-func countLacking(own storage.Reader, runs []storage.Reader) (lacking int64, err error) {
+func countLacking(own *runReader, runs []*runReader) (lacking int64, err error) {
 	cursors := make([]idCursor, len(runs))
 	for i, run := range runs {
 		cursors[i].file = run
 	}
 	var hash uint64
 	var times map[int64]bool // of that hash
-	err = mergeRuns([]storage.Reader{own}, func(wanted idEntry) {
+	err = mergeRuns([]*runReader{own}, func(wanted idEntry) {
 		if times == nil || wanted.hash != hash {
 			hash, times = wanted.hash, map[int64]bool{}
 			for i := range cursors {

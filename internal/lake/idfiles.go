@@ -25,7 +25,7 @@ const (
 	restoredProperty = "tarn.restored"
 
 	// maxRunBytes bounds the time that one merge takes, and lets old runs stay old, so that live events pass them over.
-	maxRunBytes = 1 << 30
+	maxRunBytes = 4 << 30
 	// abandonedAfter is the age at which a draft is taken for that of a dead process.
 	abandonedAfter = 24 * time.Hour
 )
@@ -33,6 +33,7 @@ const (
 type idRun struct {
 	storage.Entry
 	first, last int64
+	filtered    bool
 }
 
 func idDraftName(table string) string { return path.Join(idsDir, table, uniqueName()+idDraft) }
@@ -47,12 +48,20 @@ func (t *Table) idRunName(draft, kind string, first, last int64) string {
 func (t *Table) idRuns() (runs map[string][]idRun, waste []string, err error) {
 	entries, err := t.lake.disk.List(path.Join(idsDir, t.Name))
 	runs, current := map[string][]idRun{}, t.idEpoch()
+	listed := map[string]bool{}
+	for _, entry := range entries {
+		listed[entry.Name] = true
+	}
 	for _, entry := range entries {
 		var epoch, kind string
-		run := idRun{Entry: entry}
-		if _, err := fmt.Sscanf(path.Base(entry.Name), idRunFormat, &epoch, &kind, &run.first, &run.last); err == nil && epoch == current {
+		run := idRun{Entry: entry, filtered: listed[filterName(entry.Name)]}
+		_, unnamed := fmt.Sscanf(path.Base(entry.Name), idRunFormat, &epoch, &kind, &run.first, &run.last)
+		stem, isFilter := strings.CutSuffix(entry.Name, filterSuffix)
+		switch ours := unnamed == nil && epoch == current; {
+		case ours && !isFilter:
 			runs[kind] = append(runs[kind], run)
-		} else if !strings.HasSuffix(entry.Name, idDraft) || time.Since(entry.Modified) > abandonedAfter {
+		case ours && listed[stem+idSuffix]:
+		case !strings.HasSuffix(entry.Name, idDraft) || time.Since(entry.Modified) > abandonedAfter:
 			waste = append(waste, entry.Name)
 		}
 	}
@@ -75,7 +84,7 @@ func chainAfter(runs []idRun, through int64) (picked []idRun, needless []string)
 	return picked, needless
 }
 
-func (l *Lake) openRuns(runs []idRun) (files []storage.Reader, err error) {
+func (l *Lake) openRuns(runs []idRun) (files []*runReader, err error) {
 	for _, run := range runs {
 		file, err := openRun(l.disk, run.Name)
 		if err != nil {
@@ -87,9 +96,31 @@ func (l *Lake) openRuns(runs []idRun) (files []storage.Reader, err error) {
 	return files, nil
 }
 
-// TidyIDs merges the newest runs of the table's id index, so that a search has few to look at.
+// TidyIDs merges the newest runs of the table's id index, so that a search has few to look at, and gives the large ones filters.
 func (t *Table) TidyIDs(ctx context.Context) error {
+	if err := t.mergeNewestIDs(ctx); err != nil {
+		return err
+	}
 	all, waste, err := t.idRuns()
+	if err != nil {
+		return err
+	}
+	for _, runs := range all {
+		for _, run := range runs {
+			if run.filtered || run.Size < leastFilteredBytes || ctx.Err() != nil {
+				continue
+			}
+			if err := writeFilter(t.lake.disk, run.Name); err != nil && !isMissing(err) && !t.lake.dropDamagedRun(err) {
+				return fmt.Errorf("filter the id index of %s: %w", t.Name, err)
+			}
+		}
+	}
+	return t.lake.removeAll(waste)
+}
+
+func (t *Table) mergeNewestIDs(ctx context.Context) error {
+	var waste []string
+	all, _, err := t.idRuns()
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"tarn/internal/engine"
 	"tarn/internal/schema"
-	"tarn/internal/storage"
 )
 
 // appBits are the bits of an entry's hash that depend on the app. So an id's entries lie together, whatever their apps.
@@ -84,7 +83,7 @@ func (f *File) indexedBy(through int64) bool {
 }
 
 // openChain opens the runs that hold the ids of the commits up to through.
-func (t *Table) openChain(kind string) (files []storage.Reader, through int64, err error) {
+func (t *Table) openChain(kind string) (files []*runReader, through int64, err error) {
 	for {
 		all, _, err := t.idRuns()
 		runs, _ := chain(all[kind])
@@ -99,7 +98,7 @@ func (t *Table) openChain(kind string) (files []storage.Reader, through int64, e
 }
 
 // lookUp visits the entries of some ids, each given by its highest hash, in order.
-func lookUp(highest *sql.Rows, runs []storage.Reader, visit func(idEntry)) (err error) {
+func lookUp(highest *sql.Rows, runs []*runReader, visit func(idEntry)) (err error) {
 	cursors := make([]idCursor, len(runs))
 	for i, run := range runs {
 		cursors[i].file = run

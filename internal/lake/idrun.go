@@ -2,14 +2,18 @@ package lake
 
 import (
 	"bufio"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
 	"math"
+	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/zeebo/xxh3"
 
+	"tarn/internal/parallel"
 	"tarn/internal/storage"
 )
 
@@ -27,15 +31,13 @@ type idEntry struct {
 
 // idCursor moves forward through a run. After an error it is at the end.
 type idCursor struct {
-	file  storage.Reader
+	file  *runReader
 	block []byte // the entries that are read and not passed
 	next  int64  // the entry that follows the block
 	floor uint64 // no entry from next on is below it
 	store [blockEntries * entryBytes]byte
 	err   error
 }
-
-func (c *idCursor) entries() int64 { return c.file.Size() / entryBytes }
 
 func (c *idCursor) hashAt(i int) uint64 { return binary.LittleEndian.Uint64(c.block[i*entryBytes:]) }
 
@@ -54,7 +56,7 @@ func (c *idCursor) read(from, end int64) bool {
 }
 
 func (c *idCursor) peek() (idEntry, bool) {
-	if len(c.block) == 0 && !c.read(c.next, c.entries()) {
+	if len(c.block) == 0 && !c.read(c.next, c.file.entries()) {
 		return idEntry{}, false
 	}
 	return idEntry{c.hashAt(0), int64(binary.LittleEndian.Uint64(c.block[8:]))}, true
@@ -66,7 +68,7 @@ func (c *idCursor) pass() { c.block = c.block[entryBytes:] }
 func (c *idCursor) seek(hash uint64) {
 	if hash > c.floor {
 		// The first entry that is wanted lies from low to high.
-		low, high, floor, ceiling := c.next, c.entries(), c.floor, uint64(math.MaxUint64)
+		low, high, floor, ceiling := c.next, c.file.entries(), c.floor, uint64(math.MaxUint64)
 		for tries := 0; ; tries++ {
 			share := float64(hash-floor) / (float64(ceiling-floor) + 1)
 			if tries > 4 {
@@ -92,8 +94,9 @@ func (c *idCursor) seek(hash uint64) {
 	}
 }
 
-// intersect visits the entries of both runs whose hash is in both. It reads little of the larger one.
-func intersect(a, b storage.Reader, inA, inB func(idEntry)) error {
+// intersect visits the entries of both runs whose hash is in both. It reads little of the larger one, and asks
+// mayBeInB before it searches b.
+func intersect(a, b *runReader, mayBeInB func(hash uint64) bool, inA, inB func(idEntry)) error {
 	left, right := &idCursor{file: a}, &idCursor{file: b}
 	take := func(c *idCursor, hash uint64, visit func(idEntry)) {
 		for e, ok := c.peek(); ok && e.hash == hash; e, ok = c.peek() {
@@ -109,6 +112,8 @@ func intersect(a, b storage.Reader, inA, inB func(idEntry)) error {
 			return errors.Join(left.err, right.err)
 		case x.hash < y.hash:
 			left.seek(y.hash)
+		case x.hash > right.floor && !mayBeInB(x.hash):
+			left.pass()
 		case x.hash > y.hash:
 			right.seek(x.hash)
 		default:
@@ -118,24 +123,55 @@ func intersect(a, b storage.Reader, inA, inB func(idEntry)) error {
 	}
 }
 
+// searchRuns intersects the run of a name with others, side by side. It visits one entry at a time.
+func searchRuns(ctx context.Context, store storage.Store, name string, runs []*runReader, inOwn, inOthers func(idEntry)) error {
+	var visiting sync.Mutex
+	alone := func(visit func(idEntry)) func(idEntry) {
+		return func(e idEntry) {
+			visiting.Lock()
+			defer visiting.Unlock()
+			visit(e)
+		}
+	}
+	return parallel.Each(ctx, runtime.GOMAXPROCS(0), runs, func(_ context.Context, _ int, run *runReader) error {
+		own, err := openRun(store, name)
+		if err != nil {
+			return err
+		}
+		defer own.Close()
+		search := func(mayHave func(uint64) bool) error {
+			return intersect(own, run, mayHave, alone(inOwn), alone(inOthers))
+		}
+		if own.entries()*blockEntries > 4*run.entries() { // reading the run through costs less than asking its filter
+			return search(anyHash)
+		}
+		return withFilter(store, run, search)
+	})
+}
+
 // writeRun makes a durable run of what fill adds, in order.
 func writeRun(store storage.Store, name string, fill func(add func(idEntry)) error) error {
+	return writeIndexFile(store, name, func(out *bufio.Writer) error {
+		w := runWriter{out: out, seed: xxh3.HashString(runSalt(name))}
+		defer w.endBlock(true)
+		return fill(w.add)
+	})
+}
+
+func writeIndexFile(store storage.Store, name string, fill func(*bufio.Writer) error) error {
 	file, err := store.Create(name)
 	if err != nil {
 		return err
 	}
 	out := bufio.NewWriterSize(file, 256<<10)
-	w := runWriter{out: out, seed: xxh3.HashString(runSalt(name))}
-	err = fill(w.add)
-	w.endBlock(true)
-	if err = errors.Join(err, out.Flush(), file.Close()); err != nil {
+	if err = errors.Join(fill(out), out.Flush(), file.Close()); err != nil {
 		_ = store.Remove(name) // else TidyIDs does
 	}
 	return err
 }
 
 // mergeRuns adds the entries of some runs, in order.
-func mergeRuns(files []storage.Reader, add func(idEntry)) error {
+func mergeRuns(files []*runReader, add func(idEntry)) error {
 	var cursors []*idCursor
 	for _, file := range files {
 		cursors = append(cursors, &idCursor{file: file})

@@ -20,7 +20,7 @@ func TestIntersectAgreesWithAMap(t *testing.T) {
 		}
 		var hashes, got [2][]uint64
 		var has [2]map[uint64]bool
-		var files []storage.Reader
+		var files []*runReader
 		for side, name := range []string{"a", "b"} {
 			has[side] = map[uint64]bool{}
 			for range dice.IntN(1 << dice.IntN(16)) {
@@ -42,8 +42,12 @@ func TestIntersectAgreesWithAMap(t *testing.T) {
 		require.NoError(t, mergeRuns(files, func(e idEntry) { merged = append(merged, e.hash) }))
 		require.True(t, slices.Equal(slices.Sorted(slices.Values(slices.Concat(hashes[0], hashes[1]))), merged), "seed %d", seed)
 
-		require.NoError(t, intersect(files[0], files[1],
-			func(e idEntry) { got[0] = append(got[0], e.hash) }, func(e idEntry) { got[1] = append(got[1], e.hash) }))
+		if seed%2 == 0 {
+			require.NoError(t, writeFilter(store, "b"))
+		}
+		require.NoError(t, withFilter(store, files[1], func(mayHave func(uint64) bool) error {
+			return intersect(files[0], files[1], mayHave, func(e idEntry) { got[0] = append(got[0], e.hash) }, func(e idEntry) { got[1] = append(got[1], e.hash) })
+		}))
 		for side := range got {
 			want := slices.DeleteFunc(hashes[side], func(hash uint64) bool { return !has[1-side][hash] })
 			require.True(t, slices.Equal(want, got[side]), "seed %d", seed)

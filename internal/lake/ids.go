@@ -15,7 +15,6 @@ import (
 
 	"tarn/internal/engine"
 	"tarn/internal/schema"
-	"tarn/internal/storage"
 )
 
 // The id index narrows a search for ids down to a few files. It may hold more than the table does, such as rows that
@@ -129,24 +128,17 @@ func (s *IDSet) Suspects(ctx context.Context, eng *engine.Engine, t *Table, sinc
 		return nil, nil, err
 	}
 	defer closeAll(runs)
-	own, err := openRun(t.lake.disk, s.name)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer own.Close()
 	known := spans{}
-	for _, run := range runs {
-		if err := intersect(own, run, s.repeats.add, known.add); t.lake.dropDamagedRun(err) {
-			return s.Suspects(ctx, eng, t, since)
-		} else if err != nil {
-			return nil, nil, fmt.Errorf("read the id index of %s: %w", t.Name, err)
-		}
+	if err := searchRuns(ctx, t.lake.disk, s.name, runs, s.repeats.add, known.add); t.lake.dropDamagedRun(err) {
+		return s.Suspects(ctx, eng, t, since)
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("read the id index of %s: %w", t.Name, err)
 	}
 	return known.files(t), s.repeats.files(s.draft), nil
 }
 
 // catchUp opens runs that together hold the table's ids.
-func (s *IDSet) catchUp(ctx context.Context, eng *engine.Engine, t *Table, since time.Time) ([]storage.Reader, error) {
+func (s *IDSet) catchUp(ctx context.Context, eng *engine.Engine, t *Table, since time.Time) ([]*runReader, error) {
 	for {
 		all, _, err := t.idRuns()
 		if err != nil {
