@@ -40,6 +40,7 @@ var smallRoutes = [][2]string{
 	{"/api/sql", `{"no_cache":true,"sql":"` + smallQuery + `"}`},
 	{"/api/audience", `{"no_cache":true,"table":"events","audience":` + smallAudience + "}"},
 	{"/api/audience/members", `{"table":"events","audience":{}}`}, {"/api/explore", smallView}, {"/api/anomalies", smallView},
+	{"/api/tables/events/history"}, {"/api/attribution/list"}, {"/api/source/list"}, {"/api/key/list"},
 	{"/api/tables"}, {"/api/tables/events"}, {"/api/tables/events/profile"}, {"/api/tables/events/advise"}, {"/api/doctor"}, {"/api/status"},
 	{"/api/audience/list"}, {"/api/rollup/list"}, {"/api/explore/outline?table=events"}, {"/api/dashboard/list"}, {"/api/alert/list"},
 	{"/api/job/list"}, {"/api/job/status?job=daily"}, {"/api/job/logs?job=daily"}, {"/api/openapi.json"}, {"/metrics"}, {"/healthz"},

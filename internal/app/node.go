@@ -34,8 +34,6 @@ const (
 	JobsRole    Role = "jobs" // upkeep
 )
 
-const serversDir = "servers"
-
 func (a *App) archive() *archive.Archive {
 	return archive.New(a.lake.Local(), lake.ArchiveDir).On(a.lake.Bucket()).Under(a.lake.Locks())
 }
@@ -95,7 +93,7 @@ func (a *App) Start(ctx context.Context, roles []Role, settings Settings, worker
 // take prepares a role, and returns what must run for it.
 func (n *Node) take(ctx context.Context, role Role, worker []string) (tasks []task, err error) {
 	if (role == CollectRole || role == IngestRole) && !n.SharesStreams() {
-		lock, err := n.lake.Local().Lock(serversDir + "/" + string(role) + ".lock")
+		lock, err := n.lake.Local().Lock(lake.ServersDir + "/" + string(role) + ".lock")
 		if err != nil {
 			return nil, err
 		}

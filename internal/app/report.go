@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"tarn/internal/jobs"
+	"tarn/internal/lake"
 	"tarn/internal/probe"
 	"tarn/internal/schema"
 	"tarn/internal/storage"
@@ -181,7 +182,7 @@ func (n *Node) Publish(ctx context.Context, url string) {
 	n.history.Lock()
 	n.history.url = url
 	n.history.Unlock()
-	path := n.lake.Path(fmt.Sprintf("%s/%d-%d.json", serversDir, os.Getpid(), n.started.UnixMilli()))
+	path := n.lake.Path(fmt.Sprintf("%s/%d-%d.json", lake.ServersDir, os.Getpid(), n.started.UnixMilli()))
 	defer os.Remove(path)
 	if n.sharesDatabase() {
 		defer n.withdrawReport()
@@ -216,7 +217,7 @@ func (r Report) save(path string) error {
 
 // reports are those of the servers that run now.
 func (a *App) reports() ([]Report, error) {
-	entries, err := a.lake.Local().List(serversDir)
+	entries, err := a.lake.Local().List(lake.ServersDir)
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"tarn/internal/decode"
+	"tarn/internal/lake"
 	"tarn/internal/schema"
 	"tarn/internal/stream"
 )
@@ -66,7 +67,7 @@ func (a *App) Status(ctx context.Context) (s Status, err error) {
 	if s.StreamBytes, err = a.stream().Disk.Bytes(); err != nil {
 		return s, err
 	}
-	s.StreamBytes += stream.SpilledBytes(a.lake.Local(), spillDir)
+	s.StreamBytes += stream.SpilledBytes(a.lake.Local(), lake.SpillDir)
 	s.Servers, err = a.servers(ctx)
 	return s, err
 }

@@ -14,18 +14,13 @@ import (
 	"tarn/internal/stream"
 )
 
-const (
-	streamDir = "stream"
-	spillDir  = "spill"
-)
-
 func streamNeeds(l *lake.Lake) stream.Needs {
 	return stream.Needs{DB: l.DB(), AWS: storage.AWSSettings}
 }
 
 // openStreams connects to none of them.
 func openStreams(l *lake.Lake) (*stream.Set, error) {
-	return stream.NewSet(stream.NewDisk(l.Local(), streamDir), l.Services().Streams, streamNeeds(l))
+	return stream.NewSet(stream.NewDisk(l.Local(), lake.StreamDir), l.Services().Streams, streamNeeds(l))
 }
 
 func (a *App) stream() *stream.Set {
@@ -80,12 +75,12 @@ func (n *Node) openWriter() (_ stream.Appender, err error) {
 		}
 	}
 	if n.SharesStreams() {
-		if n.failover, err = stream.NewFailover(n.stream().Remotes, disk, spillDir, stream.DefaultPatience); err != nil {
+		if n.failover, err = stream.NewFailover(n.stream().Remotes, disk, lake.SpillDir, stream.DefaultPatience); err != nil {
 			return nil, fmt.Errorf("collect.spill: %w", err)
 		}
 		return n.failover, nil
 	}
-	if stream.SpilledBytes(disk, spillDir) > 0 {
+	if stream.SpilledBytes(disk, lake.SpillDir) > 0 {
 		return nil, errors.New("events wait in the spill: set streams in tarn.yaml again, until it has drained")
 	}
 	return n.stream().Disk.Writer()

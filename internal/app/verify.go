@@ -8,6 +8,7 @@ import (
 
 	"tarn/internal/derive"
 	"tarn/internal/engine"
+	"tarn/internal/lake"
 	"tarn/internal/rollup"
 	"tarn/internal/stream"
 	"tarn/internal/verify"
@@ -31,7 +32,7 @@ func (a *App) Verify(ctx context.Context, request VerifyRequest) (*verify.Report
 	if err := a.needLake(); err != nil {
 		return nil, err
 	}
-	v := verify.Verifier{Lake: a.lake, Engine: engine.NewBounded(a.lake.ScratchDir(), verifyMemory, min(runtime.GOMAXPROCS(0), verifyThreads)), Stream: stream.NewDisk(a.lake.Local(), streamDir), Archive: a.archive()}
+	v := verify.Verifier{Lake: a.lake, Engine: engine.NewBounded(a.lake.ScratchDir(), verifyMemory, min(runtime.GOMAXPROCS(0), verifyThreads)), Stream: stream.NewDisk(a.lake.Local(), lake.StreamDir), Archive: a.archive()}
 	defer v.Engine.Close()
 	report, err := v.Check(ctx, request.Tables)
 	if err != nil || request.DryRun {

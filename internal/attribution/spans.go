@@ -2,7 +2,6 @@ package attribution
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
@@ -34,8 +33,8 @@ func (c changes) times(s side) (all spans) {
 
 // times are those of a file's rows.
 func (s side) times(f *lake.File) span {
-	stats := f.Stats(s.time.ID)
-	return span{int64(binary.LittleEndian.Uint64(stats.Low)), int64(binary.LittleEndian.Uint64(stats.High))}
+	first, last, _ := f.Times(s.time.ID) // every row has one
+	return span{first, last}
 }
 
 // widened moves each span's ends out, and joins those that then overlap. It takes them in any order.

@@ -283,6 +283,9 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 		if definition, _ := json.Marshal(t.Def); f.people.MentionedIn(definition) {
 			f.leave("the definition of " + t.Name + " has the id, in a rule or a column's name")
 		}
+		if ownerOf(t.Name) == t.Name && t.Def.Declared.Derives(t.Def.Roles.User) {
+			f.leave(t.Name + " derives its user, so its rejects and its events in the stream and the archive are not known as theirs, and lose only mentions")
+		}
 	}
 	others, othersErr := f.Lake.DB().Defining(ctx, f.people.MentionedIn)
 	for _, name := range others {

@@ -22,37 +22,46 @@ func Link(ctx context.Context, l *lake.Lake, eng *engine.Engine, table string) (
 	})
 }
 
-// rulesAfter are a table's derivations that read some columns, also through each other. They are nil if none does.
-func rulesAfter(ctx context.Context, l *lake.Lake, eng *engine.Engine, s *engine.Session, t *lake.Table, changed []string) (*rules, error) {
-	def := t.Def.Clone()
-	def.Declared.Derive = nil // the rules read the others as they are stored
+// derivationsAfter are those that read some columns, also through each other.
+func derivationsAfter(ctx context.Context, s *engine.Session, t *lake.Table, changed []string) (found []schema.Derivation) {
 	for _, d := range t.Def.Declared.Derive {
 		if slices.ContainsFunc(changed, func(name string) bool { return Mentions(ctx, s, t.Name, d.SQL, name) }) {
-			def.Declared.Derive, changed = append(def.Declared.Derive, d), append(slices.Clip(changed), d.Column)
+			found, changed = append(found, d), append(slices.Clip(changed), d.Column)
 		}
 	}
-	if len(def.Declared.Derive) == 0 {
-		return nil, nil
-	}
+	return found
+}
+
+// onlyDeriving gives rules that read a table's other derived columns as they are stored.
+func onlyDeriving(ctx context.Context, l *lake.Lake, eng *engine.Engine, t *lake.Table, derivations ...schema.Derivation) (*rules, error) {
+	def := t.Def.Clone()
+	def.Declared.Derive = derivations
 	r := &rules{lake: l, engine: eng, table: t.Name, def: def, stored: t, lenient: true, unchecked: true}
 	return r, r.bind(ctx)
 }
 
-// Rederive derives anew, in a batch of a table's columns, what reads those that have changed. It is NULL in a row that fails.
+// Rederive derives anew, in a batch of a table's columns, what reads those that have changed. A value that fails is NULL.
+// A row keeps its time, user and id.
 func Rederive(ctx context.Context, l *lake.Lake, eng *engine.Engine, t *lake.Table, changed []string, batch *columnar.Batch) error {
 	if batch.Rows == 0 || len(t.Def.Declared.Derive) == 0 {
 		return nil
 	}
+	kept := append(t.Def.Roles.IDs(), t.Def.Roles.Time, t.Def.Roles.User)
 	return eng.WithSession(ctx, "", func(s *engine.Session) error {
-		r, err := rulesAfter(ctx, l, eng, s, t, changed)
-		if r == nil || err != nil {
-			return err
-		}
-		verdict, err := r.judge(ctx)(batch)
-		if err != nil {
-			return err
-		}
-		for column, values := range verdict.Derived {
+		for _, d := range derivationsAfter(ctx, s, t, changed) {
+			if slices.Contains(kept, d.Column) {
+				continue
+			}
+			r, err := onlyDeriving(ctx, l, eng, t, d) // a verdict is about the whole row
+			if err != nil {
+				return err
+			}
+			verdict, err := r.judge(ctx)(batch)
+			if err != nil {
+				return err
+			}
+			column := t.Def.Index(d.Column)
+			values := verdict.Derived[column]
 			for _, row := range slices.Sorted(maps.Keys(verdict.Reasons)) {
 				values.Valid = slices.Insert(values.Valid, row, 0)
 			}
@@ -66,8 +75,12 @@ func Rederive(ctx context.Context, l *lake.Lake, eng *engine.Engine, t *lake.Tab
 
 // rederive makes an edit also set the derived columns that read what it sets. One that fails for a row is NULL there.
 func rederive(ctx context.Context, l *lake.Lake, eng *engine.Engine, s *engine.Session, t *lake.Table, edit *amend.Edit) error {
-	r, err := rulesAfter(ctx, l, eng, s, t, edit.Set)
-	if r == nil || err != nil {
+	derivations := derivationsAfter(ctx, s, t, edit.Set)
+	if len(derivations) == 0 {
+		return nil
+	}
+	r, err := onlyDeriving(ctx, l, eng, t, derivations...)
+	if err != nil {
 		return err
 	}
 	given, def := edit.Set, r.def

@@ -144,15 +144,15 @@ func (l *Lake) meetStorage(ctx context.Context, stored state.Storage, metBefore 
 // takeOver lets a copy of the database have the storage, once somebody has removed the original's claim. The lake gets
 // a new id, which shuts the original out. Nodes that start together choose the same.
 func (l *Lake) takeOver(ctx context.Context, stored state.Storage, identity string, last pairing) (state.Storage, error) {
+	successor := state.Storage{URL: stored.URL, LakeID: lineage(stored.LakeID) + "-" + shortHash(stored.LakeID, identity)}
 	id, err := l.claimant(ctx, firstContact)
-	if err != nil {
-		return stored, err
+	if err != nil || id == successor.LakeID { // another node has just done it
+		return successor, err
 	} else if id != "" || last.URL != "" && last.Endpoint != l.remote.bucket.Endpoint() {
 		return stored, fmt.Errorf("its database is a copy, and storage %s can have only one: if the original is out of use, and this has all its commits, remove %s",
 			stored.URL, l.Where(ClaimName))
 	}
-	stored = state.Storage{URL: stored.URL, LakeID: lineage(stored.LakeID) + "-" + shortHash(stored.LakeID, identity)}
-	return stored, l.db.SetStorage(ctx, stored.URL, stored.LakeID)
+	return successor, l.db.SetStorage(ctx, successor.URL, successor.LakeID)
 }
 
 // claimant is the id of the lake that the storage belongs to, if any.

@@ -19,6 +19,8 @@ import (
 const (
 	// ArchiveDir is the folder of the archive, beside the tables.
 	ArchiveDir = "archive"
+	// StreamDir, SpillDir and ServersDir stay in the folder: the disk stream, what no remote one took, and the servers' reports.
+	StreamDir, SpillDir, ServersDir = "stream", "spill", "servers"
 
 	cacheDir          = "cache"
 	defaultCacheBytes = 10e9

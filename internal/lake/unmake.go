@@ -5,7 +5,8 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"path"
+	"slices"
 
 	"tarn/internal/state"
 )
@@ -20,7 +21,7 @@ func vacancyOf(dir string) vacancy {
 }
 
 // Unmake follows a command that has failed, and only Close may follow it. It takes back a lake that this process has made in
-// a vacant folder, unless anybody has stored something in it or has it open. One with outside services stays.
+// a vacant folder, unless anybody has stored something in it, put a file beside it or has it open. One with outside services stays.
 func (l *Lake) Unmake(ctx context.Context) error {
 	if !l.before.empty || l.db.Kind != state.SQLite || l.Remote() || l.services.Catalog != "" {
 		return nil
@@ -32,17 +33,18 @@ func (l *Lake) Unmake(ctx context.Context) error {
 		return err
 	}
 	entries, err := os.ReadDir(l.Path(""))
-	if err = errors.Join(err, l.db.Close()); err != nil {
+	// In this order, since the lock keeps newcomers out while the database stands.
+	own := append(slices.Clone(sweptDirs), ArchiveDir, StreamDir, ServersDir, databaseName+"-wal", databaseName+"-shm", databaseName, path.Dir(openLock))
+	if err != nil || slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !slices.Contains(own, e.Name()) }) {
 		return err
 	}
-	// While the database stands, the lock keeps newcomers out.
-	locks := filepath.Dir(l.Path(openLock))
-	for _, entry := range entries {
-		if path := l.Path(entry.Name()); entry.Name() != databaseName && path != locks {
-			err = errors.Join(err, os.RemoveAll(path))
-		}
+	if err := l.db.Close(); err != nil {
+		return err
 	}
-	if err = errors.Join(err, os.Remove(l.Path(databaseName)), os.RemoveAll(locks)); l.before.missing {
+	for _, name := range own {
+		err = errors.Join(err, os.RemoveAll(l.Path(name)))
+	}
+	if l.before.missing {
 		_ = os.Remove(l.Path("")) // unless a newcomer is making a lake in it
 	}
 	return err

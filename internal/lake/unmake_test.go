@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -27,4 +28,13 @@ func TestUnmakeLeavesWhatAnotherUsesOrHasStored(t *testing.T) {
 		require.NoError(t, maker.Close())
 		require.FileExists(t, filepath.Join(dir, databaseName))
 	}
+}
+
+func TestUnmakeLeavesAFileThatHasComeSince(t *testing.T) {
+	l, err := Create(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(l.Path("mine.txt"), nil, 0o600))
+	require.NoError(t, l.Unmake(t.Context()))
+	require.NoError(t, l.Close())
+	require.FileExists(t, l.Path("mine.txt"))
 }

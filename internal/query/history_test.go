@@ -57,7 +57,7 @@ func TestShapesHoldNoValuesAndStillRun(t *testing.T) {
 		require.Equal(t, want, shape.SQL)
 		require.NotRegexp(t, `secret|\b777\b|1777`, fmt.Sprintf("%v %v", shape.Form, shape.Reads[0].Use))
 		if want != "" {
-			f.run(shape.Example())
+			f.run(shape.Fill(func(int, querylog.Placeholder) string { return "" }))
 		}
 	}
 }

@@ -100,9 +100,6 @@ func (f Form) Fill(literal func(i int, p Placeholder) string) string {
 	return filled.String() + f.SQL[copied:]
 }
 
-// Example is Fill with the stand-ins alone.
-func (f Form) Example() string { return f.Fill(func(int, Placeholder) string { return "" }) }
-
 // PlaceholderName is how the SQL shows the placeholder of this index.
 func PlaceholderName(i int) string { return "$" + strconv.Itoa(i+1) }
 

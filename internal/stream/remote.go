@@ -13,6 +13,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
+	"tarn/internal/clock"
 	"tarn/internal/state"
 )
 
@@ -228,10 +229,7 @@ func (r *Remote) CheckWriting(ctx context.Context) error {
 // sleep returns the context's error if that ends first.
 func sleep(ctx context.Context, pause time.Duration) error {
 	if pause > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		clock.Pause(ctx, pause)
 	}
 	return ctx.Err()
 }

@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	logDirs    = []string{"stream", "spill"}
+	logDirs    = []string{lake.StreamDir, lake.SpillDir}
 	folderDirs = append(slices.Clip(logDirs), webhooksDir)
 	ownDirs    = append(slices.Clip(folderDirs), tablesDir, lake.ArchiveDir)
 )

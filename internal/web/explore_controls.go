@@ -38,9 +38,6 @@ func (c viewControls) to(change func(*explore.View)) string {
 	return viewAddress(c.Path, view)
 }
 
-// Here is the view's own address.
-func (c viewControls) Here() string { return viewAddress(c.Path, c.View) }
-
 // A viewField is a hidden input.
 type viewField struct{ Name, Value string }
 

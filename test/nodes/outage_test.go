@@ -58,14 +58,17 @@ func (tr *traffic) end() {
 	tr.clients.Wait()
 }
 
-// endures is flows for an outage. With TARN_OUTAGE, such as 1m, it first lets that time pass.
+// endures is flows for an outage, in which a collector must not swell. With TARN_OUTAGE, such as 1m, it first lets that time pass.
 func (tr *traffic) endures(t *testing.T, readKey string) {
 	t.Helper()
 	length, _ := time.ParseDuration(os.Getenv("TARN_OUTAGE"))
 	began, before := time.Now(), tr.events.Load()
+	n := tr.collectors[0].Load()
+	memory, goroutines := n.metric(t, readKey, "process_resident_memory_bytes"), n.metric(t, readKey, "go_goroutines")
 	time.Sleep(length)
 	tr.flows(t)
-	n := tr.collectors[0].Load()
+	assert.Less(t, n.metric(t, readKey, "process_resident_memory_bytes"), memory+64e6)
+	assert.Less(t, n.metric(t, readKey, "go_goroutines"), goroutines+100)
 	t.Logf("%d events in %.0f s; a collector holds %.0f MB, %.0f goroutines and a spill of %.0f kB", tr.events.Load()-before, time.Since(began).Seconds(),
 		n.metric(t, readKey, "process_resident_memory_bytes")/1e6, n.metric(t, readKey, "go_goroutines"), n.metric(t, readKey, "tarn_collect_spill_bytes")/1e3)
 }

@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"database/sql"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"time"
@@ -44,11 +43,8 @@ func filesIn(t *lake.Table, span calendar.Interval) []*lake.File {
 }
 
 func timeBounds(f *lake.File, column schema.Column) (low, high time.Time, ok bool) {
-	stats := f.Stats(column.ID)
-	if len(stats.Low) != 8 || len(stats.High) != 8 {
-		return low, high, false
-	}
-	return time.UnixMicro(int64(binary.LittleEndian.Uint64(stats.Low))), time.UnixMicro(int64(binary.LittleEndian.Uint64(stats.High))), true
+	first, last, ok := f.Times(column.ID)
+	return time.UnixMicro(first), time.UnixMicro(last), ok
 }
 
 func timestamp(t time.Time) string {
