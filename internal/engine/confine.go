@@ -19,5 +19,5 @@ func NewConfined(scratchDir string, c Confinement) *Engine {
 func (c *Confinement) statements() string {
 	return fmt.Sprintf(`SET memory_limit = '%d bytes'; SET max_temp_directory_size = '%d bytes';
 		SET allowed_directories = [%s]; SET enable_external_access = false;
-		SET allowed_configs = ['TimeZone', 'Calendar', 'parquet_metadata_cache', 'enable_external_file_cache']; SET lock_configuration = true`, c.MemoryBytes, c.SpillBytes, Literal(c.Dir))
+		SET allowed_configs = ['TimeZone', 'Calendar', 'parquet_metadata_cache']; SET lock_configuration = true`, c.MemoryBytes, c.SpillBytes, Literal(c.Dir))
 }

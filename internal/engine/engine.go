@@ -120,8 +120,9 @@ func (e *Engine) start() (*sql.DB, error) {
 	}
 	db := sql.OpenDB(connector)
 	db.SetMaxIdleConns(0) // so that no session sees what another left
-	// Both would otherwise follow the machine's locale.
-	_, err = db.Exec("SET GLOBAL Calendar = 'gregorian'; SET GLOBAL TimeZone = 'UTC'")
+	// The first two would otherwise follow the machine's locale. The file cache keeps an entry for every file that was
+	// ever read, and must not remember the holes of a copy from S3.
+	_, err = db.Exec("SET GLOBAL Calendar = 'gregorian'; SET GLOBAL TimeZone = 'UTC'; SET GLOBAL enable_external_file_cache = false")
 	if err = cmp.Or(err, addRelay(db)); err != nil {
 		return nil, errors.Join(fmt.Errorf("start the SQL engine: %w", err), db.Close())
 	}

@@ -20,11 +20,7 @@ type Supply struct {
 // A Provider gives the SQL that takes a placeholder's place. Release is called when the session ends.
 type Provider func(ctx context.Context, request []byte) (sql string, release func(), err error)
 
-const (
-	placeholderStart = "'tarn-supply:"
-	// A file may have holes that are filled later, and DuckDB must not remember them.
-	forgetBytes = "SET GLOBAL enable_external_file_cache = false"
-)
+const placeholderStart = "'tarn-supply:"
 
 var supplies sync.Map
 
@@ -56,9 +52,6 @@ func (s *Session) supply(ctx context.Context, statement string) (string, error) 
 		return statement, nil
 	}
 	if s.supplied == nil {
-		if _, err := s.conn.ExecContext(ctx, forgetBytes); err != nil {
-			return "", err
-		}
 		s.supplied = map[string]*supplied{}
 	}
 	providers, providing := errgroup.WithContext(ctx)

@@ -131,7 +131,7 @@ func (r replayer) measure(ctx context.Context, tried *Tried) error {
 func (r replayer) countBytes(ctx context.Context, tried *Tried) error {
 	eng := engine.New(r.lake.ScratchDir())
 	defer eng.Close()
-	if err := eng.Exec(ctx, engine.Statement{SQL: "SET GLOBAL enable_external_file_cache = false; CALL enable_logging('FileSystem', storage = 'memory')"}); err != nil {
+	if err := eng.Exec(ctx, engine.Statement{SQL: "CALL enable_logging('FileSystem', storage = 'memory')"}); err != nil {
 		return err
 	}
 	for _, c := range tried.Layouts {
