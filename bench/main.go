@@ -63,7 +63,7 @@ var suites = []suite{
 	{"shapes", shapesSuite},
 	{"advice", adviceSuite},
 	{"compaction", compactionSuite},
-	{"trickle", trickleSuite}, // last, since it grows this process, and with it the peak memory of its children
+	{"trickle", trickleSuite},
 }
 
 type runCommand struct {
@@ -98,6 +98,7 @@ func (c *runCommand) Run() error {
 		if len(c.Suites) > 0 && !slices.Contains(c.Suites, s.name) {
 			continue
 		}
+		resetPeakMemory()
 		figures, err := s.run(b)
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.name, err)

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -34,6 +35,12 @@ func run(cmd *exec.Cmd, out any) (usage, error) {
 	}
 	used.cpu, used.peakMemory = cpuTime(cmd.ProcessState), peakMemory(cmd.ProcessState)
 	return used, nil
+}
+
+// resetPeakMemory shrinks this process. On Linux a child's peak starts from its parent's.
+func resetPeakMemory() {
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0) // other systems have no such file
 }
 
 func peakMemory(ended *os.ProcessState) int64 {
