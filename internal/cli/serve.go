@@ -56,7 +56,6 @@ func announce(ctx context.Context, g *globals, a *app.App, s *server.Server) err
 // serve works until ctx ends. It calls listening before it answers the first request.
 func serve(ctx context.Context, a *app.App, roles []app.Role, settings app.Settings, listening func(*app.Node, *server.Server) error) (err error) {
 	debug.SetMemoryLimit(min(serveMemory, debug.SetMemoryLimit(-1)))
-	go keepHeapTrimmed()
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -80,7 +79,4 @@ func serve(ctx context.Context, a *app.App, roles []app.Role, settings app.Setti
 // workerCommand is how a server starts the processes that run its queries.
 type workerCommand struct{}
 
-func (workerCommand) Run() error {
-	go keepHeapTrimmed()
-	return app.Work(os.Stdin, os.Stdout)
-}
+func (workerCommand) Run() error { return app.Work(os.Stdin, os.Stdout) }
