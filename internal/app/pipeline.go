@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tarn/internal/archive"
+	"tarn/internal/decode"
 	"tarn/internal/ingest"
 	"tarn/internal/probe"
 	"tarn/internal/stream"
@@ -50,7 +51,8 @@ func (p *pipeline) copier(partition string) *archive.Copier {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.copiers[partition] == nil {
-		p.copiers[partition] = p.app.archive().Copier(p.app.stream(), partition, archive.Options{Retention: p.retention, Screen: (&screens{lake: p.app.lake}).pass})
+		screen := func(give func(decode.Event, bool) error) archive.Screen { return &screens{App: p.app, give: give} }
+		p.copiers[partition] = p.app.archive().Copier(p.app.stream(), partition, archive.Options{Retention: p.retention, Screen: screen})
 	}
 	return p.copiers[partition]
 }

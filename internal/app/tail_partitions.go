@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -21,7 +22,6 @@ type tail struct {
 	*App
 	filter   Filter
 	consumer Consumer
-	screens  *screens
 
 	mu      sync.Mutex
 	reached Cursor
@@ -31,7 +31,7 @@ type tail struct {
 
 // Tail gives c the chosen events that follow a cursor, each partition's in order, until ctx ends or there is an error.
 func (a *App) Tail(ctx context.Context, filter Filter, after Cursor, c Consumer) error {
-	t := &tail{App: a, filter: filter, consumer: c, screens: &screens{lake: a.lake, anonymize: true}, reached: maps.Clone(after)}
+	t := &tail{App: a, filter: filter, consumer: c, reached: maps.Clone(after)}
 	if !a.SharesStreams() {
 		return t.follow(ctx, stream.DiskPartition, "")
 	}
@@ -83,23 +83,28 @@ func (t *tail) position(partition string) decode.Position {
 
 // follow first reads the archive if that reaches further, since Kinesis does not say what has expired.
 func (t *tail) follow(ctx context.Context, partition string, archived stream.Position) error {
-	emit := func(e decode.Event) error { return t.emit(ctx, e) }
+	screens := &screens{App: t.App, anonymize: true, wanted: t.filter.passesEnvelope, give: t.emit}
+	emit := func(e decode.Event) error { return screens.Pass(ctx, e) }
+	idle := func() error { return cmp.Or(screens.Release(ctx), t.flush()) }
 	if t.filter.streamOnly {
-		return followStream(ctx, t.stream(), t.position(partition), emit, t.flush)
+		return followStream(ctx, t.stream(), t.position(partition), emit, idle)
 	}
 	if after := t.position(partition); archived != "" && decode.EndOf(partition, archived).After(after) {
 		if _, err := t.archive().After(ctx, after, emit); err != nil {
 			return err
 		}
+		if err := screens.Release(ctx); err != nil {
+			return err
+		}
 	}
-	return t.archive().Follow(ctx, t.stream(), t.position(partition), emit, t.flush)
+	return t.archive().Follow(ctx, t.stream(), t.position(partition), emit, idle)
 }
 
-func (t *tail) emit(ctx context.Context, e decode.Event) error {
+func (t *tail) emit(e decode.Event, shown bool) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.failure == nil {
-		t.failure = t.give(ctx, e)
+		t.failure = t.give(e, shown)
 	}
 	if t.failure == nil && time.Since(t.flushed) >= flushInterval {
 		t.flushLocked()
@@ -107,21 +112,20 @@ func (t *tail) emit(ctx context.Context, e decode.Event) error {
 	return t.failure
 }
 
-func (t *tail) give(ctx context.Context, e decode.Event) error {
+func (t *tail) give(e decode.Event, shown bool) error {
 	if t.reached[e.Position.Partition] = e.Position; !t.filter.passesEnvelope(e) {
 		return nil
 	}
-	e, shown, err := t.screens.pass(ctx, e)
 	if shown && t.filter.passesContent(e) {
 		live := liveEvent(e)
 		if t.consumer.Cursors && t.SharesStreams() {
 			live.Cursor = t.reached.String()
 		}
 		return t.consumer.Event(live)
-	} else if !shown && err == nil && t.consumer.Suppressed != nil {
+	} else if !shown && t.consumer.Suppressed != nil {
 		t.consumer.Suppressed.Add(1)
 	}
-	return err
+	return nil
 }
 
 func (t *tail) flush() error {

@@ -193,18 +193,24 @@ func (f *forwarder) deliver(ctx context.Context) error {
 // screenAgain has a batch that waits obey the opt-outs and rules that have come meanwhile.
 func (f *forwarder) screenAgain(ctx context.Context) error {
 	var batch []LiveEvent
-	screens := &screens{lake: f.app.lake, anonymize: true}
+	given := 0
+	screens := &screens{App: f.app, anonymize: true, give: func(e decode.Event, shown bool) error {
+		if given++; shown {
+			screened := liveEvent(e)
+			screened.Position, screened.Event = f.batch[given-1].Position, slices.Clone(screened.Event)
+			batch = append(batch, screened)
+		}
+		return nil
+	}}
 	for _, live := range f.batch {
 		e := decode.Event{Received: live.Received, Table: live.Table, App: live.App, Tracking: live.tracking, Reason: live.Reason}
 		e.Data = slices.Concat(live.Event, []byte(live.Raw))
-		e, shown, err := screens.pass(ctx, e)
-		if err != nil {
+		if err := screens.Pass(ctx, e); err != nil {
 			return err
-		} else if shown {
-			screened := liveEvent(e)
-			screened.Position, screened.Event = live.Position, slices.Clone(screened.Event)
-			batch = append(batch, screened)
 		}
+	}
+	if err := screens.Release(ctx); err != nil {
+		return err
 	}
 	f.suppressed.Add(int64(len(f.batch) - len(batch)))
 	f.batch = batch

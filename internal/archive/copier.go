@@ -31,9 +31,22 @@ type Options struct {
 	Retention time.Duration
 	// Interval is how long an event may wait for its file to be published. The default is a minute.
 	Interval time.Duration
-	// Screen, if set, gives an event as it may be kept, or reports that it may not be.
-	Screen func(context.Context, decode.Event) (_ decode.Event, keep bool, err error)
+	// Screen, if set, makes a screen that hands its events to give.
+	Screen func(give func(e decode.Event, keep bool) error) Screen
 }
+
+// A Screen hands on each event, in order, as it may be kept or with the word that it may not be.
+type Screen interface {
+	// Pass may hold events back until Release.
+	Pass(context.Context, decode.Event) error
+	Release(context.Context) error
+}
+
+// noScreen keeps all.
+type noScreen func(decode.Event, bool) error
+
+func (give noScreen) Pass(_ context.Context, e decode.Event) error { return give(e, true) }
+func (noScreen) Release(context.Context) error                     { return nil }
 
 // Counters are a copier's running totals.
 type Counters struct {
@@ -113,6 +126,11 @@ func (c *Copier) copy(ctx context.Context) (err error) {
 	}
 	defer events.Close()
 
+	add := func(e decode.Event, keep bool) error { return c.add(ctx, e, keep) }
+	var screen Screen = noScreen(add)
+	if c.options.Screen != nil {
+		screen = c.options.Screen(add)
+	}
 	var tidyDue, looked time.Time
 	for {
 		if time.Since(looked) >= yieldInterval {
@@ -131,7 +149,10 @@ func (c *Copier) copy(ctx context.Context) (err error) {
 			}
 			tidyDue = now.Add(max(c.options.Interval, tidyRest*time.Since(now)))
 		}
-		err := events.Poll(ctx, func(e decode.Event) error { return c.add(ctx, e) })
+		err := events.Poll(ctx, func(e decode.Event) error { return screen.Pass(ctx, e) })
+		if err == nil {
+			err = screen.Release(ctx)
+		}
 		if err == nil {
 			err = c.cover(events.Reached())
 		}
@@ -171,7 +192,7 @@ func (c *Copier) resume() error {
 	return nil
 }
 
-func (c *Copier) add(ctx context.Context, e decode.Event) (err error) {
+func (c *Copier) add(ctx context.Context, e decode.Event, keep bool) (err error) {
 	// The events of a record arrived together, so this never divides one.
 	if d := c.draft; d != nil && (e.Received.Before(d.hour.Add(-straggle)) || !e.Received.Before(d.hour.Add(time.Hour))) {
 		if err := c.publish(ctx); err != nil {
@@ -183,13 +204,8 @@ func (c *Copier) add(ctx context.Context, e decode.Event) (err error) {
 			return err
 		}
 	}
-	d, keep := c.draft, true
-	if d.last = e.Position.Record; c.options.Screen != nil {
-		if e, keep, err = c.options.Screen(ctx, e); err != nil {
-			return err
-		}
-	}
-	if !keep {
+	d := c.draft
+	if d.last = e.Position.Record; !keep {
 		c.Counters.Suppressed.Add(1)
 		return nil
 	}

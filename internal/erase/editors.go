@@ -41,7 +41,15 @@ func (f *forgetting) editor(t *lake.Table, columns []schema.Column) editor {
 func (f *forgetting) theirRows(t *lake.Table, columns []schema.Column) editor {
 	if isRejects(t.Name) {
 		owner, _ := schema.Owner(t.Name)
-		return screenRejects(f.people.Screen(f.users[owner]), columns)
+		byOwnIDs, recognizer := screenRejects(f.people.Screen(f.users[owner]), columns), f.recognizers[owner]
+		return func(s *sheet) {
+			byOwnIDs(s)
+			for row := 0; recognizer != nil && row < s.batch.Rows; row++ {
+				if recognizer.knows(s.stray(row)) {
+					s.dropped[row] = true
+				}
+			}
+		}
 	}
 	screen, fields := f.people.Screen(t.Def.Roles.User), map[int]*privacy.Field{}
 	for i, c := range columns {

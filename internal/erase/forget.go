@@ -71,8 +71,9 @@ type forgetting struct {
 	rewriter *rewriter
 	report   *Report
 
-	screens map[string]*privacy.Screen
-	line    []byte
+	recognizers map[string]*recognizer
+	screens     map[string]*privacy.Screen
+	line        []byte
 
 	mu            sync.Mutex
 	sources, left map[string]bool
@@ -122,6 +123,9 @@ func (f *forgetting) plan(ctx context.Context) (*Report, error) {
 	plan := newReport()
 	plan.DryRun = true
 	tables, err := f.tables(ctx)
+	if err == nil {
+		err = f.recognizeRejects(ctx, tables)
+	}
 	for i := 0; err == nil && i < len(tables); i++ {
 		var tainted []*lake.File
 		var tally Tally
@@ -194,6 +198,9 @@ func (f *forgetting) allTables(ctx context.Context) error {
 }
 
 func (f *forgetting) round(ctx context.Context, tables []*lake.Table) (changed bool, err error) {
+	if err := f.recognizeRejects(ctx, tables); err != nil {
+		return false, err
+	}
 	for _, t := range tables {
 		var tally Tally
 		var rewritten bool
@@ -282,9 +289,6 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 	for _, t := range tables {
 		if definition, _ := json.Marshal(t.Def); f.people.MentionedIn(definition) {
 			f.leave("the definition of " + t.Name + " has the id, in a rule or a column's name")
-		}
-		if ownerOf(t.Name) == t.Name && t.Def.Declared.Derives(t.Def.Roles.User) {
-			f.leave(t.Name + " derives its user, so its rejects and its events in the stream and the archive are not known as theirs, and lose only mentions")
 		}
 	}
 	others, othersErr := f.Lake.DB().Defining(ctx, f.people.MentionedIn)

@@ -25,7 +25,16 @@ func (f *forgetting) liveEvents(ctx context.Context) error {
 		}
 	}
 	var decoder decode.Decoder
-	if err := disk.Rewrite(ctx, func(r stream.Record) ([]byte, bool) { return f.editRecord(&decoder, r) }); err != nil {
+	err := f.recognizeEvents(ctx, func(visit func(decode.Event)) error {
+		return disk.Rewrite(ctx, func(r stream.Record) ([]byte, bool) {
+			_ = decoder.Record("", r, func(e decode.Event) error { visit(e); return nil }) // this cannot fail
+			return r.Data, false
+		})
+	})
+	if err == nil {
+		err = disk.Rewrite(ctx, func(r stream.Record) ([]byte, bool) { return f.editRecord(&decoder, r) })
+	}
+	if err != nil {
 		return err
 	}
 	partitions, _ := f.Stream.Partitions(ctx) // the archive knows those of a stream that is down by their files
@@ -33,11 +42,23 @@ func (f *forgetting) liveEvents(ctx context.Context) error {
 	if last == "" && slices.Equal(partitions, []string{stream.DiskPartition}) {
 		partitions = nil // nothing was ever collected, so make no folder
 	}
+	failure := f.recognizeEvents(ctx, func(visit func(decode.Event)) error {
+		return f.Archive.Rewrite(ctx, partitions, func(e decode.Event) (_ decode.Event, keep, changed bool) {
+			visit(e)
+			return e, true, false
+		})
+	})
+	if failure != nil {
+		return failure // blanking might take away what tells their events
+	}
 	return errors.Join(err, f.Archive.Rewrite(ctx, partitions, f.editArchived))
 }
 
 // judge reports whether an event is theirs, and else whether it came from their device, as it is without that id.
 func (f *forgetting) judge(e decode.Event) (theirs bool, without []byte) {
+	if r := f.recognizers[strings.ToLower(e.Table)]; r != nil && r.knows(strayOf(e)) {
+		return true, nil
+	}
 	screen := f.screens[e.Table]
 	if screen == nil {
 		screen = f.people.Screen(cmp.Or(f.users[strings.ToLower(e.Table)], schema.NoColumn))

@@ -102,13 +102,19 @@ func (r *rewriter) search(t *lake.Table, f *lake.File) (found *finding, err erro
 		})
 		return tally, err
 	}
-	whole := *f
-	whole.Deletes, found = nil, &finding{}
-	found.Tally, err = count(&whole)
+	found = &finding{}
+	found.Tally, err = count(withDeleted(f))
 	if found.tainted = found.Tally != (Tally{}); found.tainted && len(f.Deletes) > 0 && err == nil {
 		found.Tally, err = count(f)
 	}
 	return found, err
+}
+
+// withDeleted is a file with the rows that have been deleted from it.
+func withDeleted(f *lake.File) *lake.File {
+	whole := *f
+	whole.Deletes = nil
+	return &whole
 }
 
 func isText(c schema.Column) bool { return c.Type == schema.Text || c.Type == schema.JSON }

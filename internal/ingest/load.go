@@ -79,6 +79,7 @@ type job struct {
 	ids      idCheck
 
 	// The table as it was last seen. def is nil if the load is to define it.
+	current  *lake.Table
 	def      *schema.Table
 	ledger   *ledger
 	declared schema.Declaration
@@ -177,7 +178,7 @@ func (j *job) look(t *lake.Table) (err error) {
 	if j.ledger, err = readLedger(t, j.ledger); err != nil {
 		return err
 	}
-	if j.declared = (schema.Declaration{}); t != nil {
+	if j.current, j.declared = t, (schema.Declaration{}); t != nil {
 		j.declared = t.Def.Declared
 	}
 	if j.Index != nil && j.declared.Index != nil {

@@ -34,20 +34,20 @@ func (j *job) read(ctx context.Context) error {
 	if err := j.chooseTime(inputs); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	ready := j.openAhead(ctx, group, inputs)
+	group, reading := errgroup.WithContext(ctx)
+	ready := j.openAhead(reading, group, inputs)
 	for range j.workers {
 		group.Go(func() error {
 			worker, chunk := j.wrangler.Worker(), &wrangle.Chunk{}
 			for batch := range ready {
 				for _, in := range batch {
-					if err := j.drain(ctx, in, worker, chunk); err != nil {
+					if err := j.drain(reading, in, worker, chunk); err != nil {
 						return err
 					}
 				}
 			}
 			for _, in := range inputs {
-				if err := j.drain(ctx, in, worker, chunk); err != nil {
+				if err := j.drain(reading, in, worker, chunk); err != nil {
 					return err
 				}
 			}
@@ -64,7 +64,7 @@ func (j *job) read(ctx context.Context) error {
 		in.entry.Lines, in.entry.Open = in.origin.Lines()
 		in.entry.Held, in.entry.Date = in.origin.Held(), in.origin.DateOrder()
 	}
-	return nil
+	return j.siftRejects(ctx)
 }
 
 // chooseTime settles the time column: the table's, or for a new table by the first chunk that has records.

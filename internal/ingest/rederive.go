@@ -3,7 +3,6 @@ package ingest
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -61,11 +60,7 @@ func Rederive(ctx context.Context, l *lake.Lake, eng *engine.Engine, t *lake.Tab
 				return err
 			}
 			column := t.Def.Index(d.Column)
-			values := verdict.Derived[column]
-			for _, row := range slices.Sorted(maps.Keys(verdict.Reasons)) {
-				values.Valid = slices.Insert(values.Valid, row, 0)
-			}
-			if values.Type == batch.Vectors[column].Type { // else the table has no values there
+			if values := verdict.Aligned(column); values.Type == batch.Vectors[column].Type { // else the table has no values there
 				batch.Vectors[column] = *values
 			}
 		}

@@ -65,9 +65,11 @@ func (r *rules) attach(ctx context.Context, layout *wrangle.Layout) error {
 		return nil
 	}
 	layout.Judge = r.judge(ctx)
-	err := r.bind(ctx)
+	if err := r.bind(ctx); err != nil {
+		return err
+	}
 	layout.Notes = append(layout.Notes, r.notes...)
-	return err
+	return r.identify(ctx, layout)
 }
 
 // bind builds the query for the table's columns as they are now. A rule that does not suit them is a *schema.Fault.

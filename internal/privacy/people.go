@@ -99,6 +99,11 @@ func (p *People) Screen(user string) *Screen {
 	return newScreen(p.list.keys, p.list, RulesOf(nil, schema.Declaration{}), user)
 }
 
+// ScreenOf is Screen with a table's anonymize rules, whose results its other rules read.
+func (p *People) ScreenOf(def *schema.Table) *Screen {
+	return newScreen(p.list.keys, p.list, RulesOf(def, def.Declared), def.Roles.User)
+}
+
 // Has reports whether an id is one of theirs.
 func (p *People) Has(id []byte) bool { return p.exact[string(id)] }
 

@@ -72,6 +72,12 @@ func PersonColumns(user string) []string {
 	return append([]string{schema.ColumnName(user), "userid", "anonymousid", "previousid"}, trackingIDs...)
 }
 
+// NeedsRules reports whether the screen cannot tell a table's suppressed records by their own values, since the table
+// derives one of their ids.
+func (s *Screen) NeedsRules(def *schema.Table) bool {
+	return s != nil && !s.list.Empty() && slices.ContainsFunc(PersonColumns(def.Roles.User), def.Declared.Derives)
+}
+
 // Fork is the same screen for another goroutine.
 func (s *Screen) Fork() *Screen {
 	if s == nil {

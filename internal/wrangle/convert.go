@@ -134,9 +134,6 @@ func (c *Converter) fill(rows []byte, sorted []sortedRow) {
 			c.Misfits[column]++
 		}
 	}
-	for column := range c.batch.Vectors {
-		c.blankMentions(column)
-	}
 }
 
 // touch loads rows into the CPU's cache. Loads that do not depend on each other wait for memory side by side.

@@ -40,6 +40,10 @@ type Layout struct {
 	Notes []string
 	// Judge applies the table's rules to each batch, if it has any.
 	Judge func(*columnar.Batch) (Verdict, error)
+	// Identify applies only those that derive whose a row is. It is set if the screen needs them.
+	Identify func(*columnar.Batch) (Verdict, error)
+	// withheld, if set, hears the line of each row that is suppressed by them.
+	withheld func(line int64)
 
 	wrangler *Wrangler
 	columns  [maxSlots]int16        // by slot; -1 leads to _extra

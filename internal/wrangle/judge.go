@@ -1,6 +1,7 @@
 package wrangle
 
 import (
+	"maps"
 	"slices"
 
 	"tarn/internal/columnar"
@@ -12,6 +13,15 @@ type Verdict struct {
 	Reasons map[int]string
 	// Derived holds, by column, the values of the other rows.
 	Derived map[int]*columnar.Vector
+}
+
+// Aligned is a derived column with a null for each row that is set aside. It may be called once for a column.
+func (v Verdict) Aligned(column int) *columnar.Vector {
+	values := v.Derived[column]
+	for _, row := range slices.Sorted(maps.Keys(v.Reasons)) {
+		values.Valid = slices.Insert(values.Valid, row, 0)
+	}
+	return values
 }
 
 // keepRecord adds to the row what its reject would need, since rules see it only in the second pass.
@@ -39,19 +49,11 @@ func (c *Converter) judge(rows []byte, group []sortedRow, misfits []int64) error
 		if err := failures.flush(); err != nil {
 			return err
 		}
-		group = passed
-		c.refill(rows, group, misfits)
+		c.refill(rows, passed, misfits)
+		c.blankAllMentions()
 	}
 	for column, values := range verdict.Derived {
 		c.batch.Vectors[column] = *values
-	}
-	if allowed := c.withoutSuppressed(rows, group); len(allowed) < len(group) {
-		if c.refill(rows, allowed, misfits); len(allowed) == 0 {
-			return nil
-		}
-		return c.judge(rows, allowed, misfits)
-	}
-	for column := range verdict.Derived {
 		c.blankMentions(column)
 	}
 	return nil
@@ -66,17 +68,9 @@ func (c *Converter) refill(rows []byte, group []sortedRow, misfits []int64) {
 
 func (c *Converter) fail(failures *spoolBuffer, rows []byte, at int, reason string) error {
 	origin := c.layout.wrangler.origins[rowSource(rows[at:])]
-	r := rejection{origin: origin, reason: reason}
-	for next, end := at+rowHeader, at+rowSize(rows[at:]); next < end; {
-		header, start, stop := cellAt(rows, next)
-		switch next = stop; cellSlot(header) {
-		case lineSlot:
-			r.line = word(rows[start:])
-		case rawSlot:
-			r.raw = rows[start:stop]
-		case sourceSlot:
-			r.source = rows[start:stop]
-		}
+	r := rejection{origin: origin, reason: reason, raw: cellOf(rows, at, rawSlot), source: cellOf(rows, at, sourceSlot)}
+	if line := cellOf(rows, at, lineSlot); line != nil {
+		r.line = word(line)
 	}
 	origin.rows.Add(-1)
 	origin.failed.Add(1)
@@ -96,12 +90,18 @@ func (l *Layout) ForgetFailures() {
 	}
 }
 
-func (c *Converter) fillJudged(rows []byte, group []sortedRow) error {
-	if c.layout.Judge == nil {
-		c.fill(rows, group)
-		return nil
-	}
+func (c *Converter) fillJudged(rows []byte, group []sortedRow) (err error) {
 	misfits := slices.Clone(c.Misfits)
 	c.fill(rows, group)
+	if c.layout.Identify != nil { // before blanking, which may take away what tells them
+		if group, err = c.withoutSuppressed(rows, group); err != nil {
+			return err
+		} else if len(group) < c.batch.Rows {
+			c.refill(rows, group, misfits)
+		}
+	}
+	if c.blankAllMentions(); c.layout.Judge == nil || len(group) == 0 {
+		return nil
+	}
 	return c.judge(rows, group, misfits)
 }

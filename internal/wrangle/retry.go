@@ -1,6 +1,7 @@
 package wrangle
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -79,6 +80,8 @@ type Retrier struct {
 	feed            *Feed
 	source, context string
 	chunk           Chunk
+	// received, if set, has all read as live events, which are never refused for their time.
+	received time.Time
 }
 
 // NewRetrier starts the first pass for the table that the Wrangler was given.
@@ -108,7 +111,7 @@ func (r *Retrier) open(source, context string) error {
 	}
 	w := r.worker.wrangler
 	origin := w.NewOrigin(source, c.Path)
-	c.Reading, c.Move = w.options.Reading, ""
+	c.Reading, c.Move, c.Received = w.options.Reading, "", cmp.Or(c.Received, r.received)
 	r.Origins, r.source, r.context, origin.context = append(r.Origins, origin), source, context, c
 	r.chunk.origin, r.chunk.parse = origin, (*Worker).parseLines
 	r.feed.enter(&Record{App: c.App, Tracking: c.Tracking, Received: c.Received}, &Allowance{})

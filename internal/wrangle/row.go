@@ -86,5 +86,16 @@ func cellAt(rows []byte, at int) (header uint32, start, end int) {
 	return header, at + cellHeader, at + cellHeader + size
 }
 
+// cellOf is the value in a slot of the row at rows[at], or nil.
+func cellOf(rows []byte, at int, slot uint32) []byte {
+	for next, end := at+rowHeader, at+rowSize(rows[at:]); next < end; {
+		header, start, stop := cellAt(rows[:cap(rows)], next)
+		if next = stop; cellSlot(header) == slot {
+			return rows[start:stop]
+		}
+	}
+	return nil
+}
+
 func cellSlot(header uint32) uint32 { return header % maxSlots }
 func cellKind(header uint32) kind   { return kind(header>>slotBits) % (1 << kindBits) }

@@ -59,19 +59,29 @@ func (b *spoolBuffer) screenReject(r *rejection) bool {
 
 // blankMentions leaves a column of the batch as an erasure would. It comes this late to read most repeated values only once.
 func (c *Converter) blankMentions(column int) {
-	mentions, def := c.layout.wrangler.options.Screen.Mentions(), c.layout.Def
+	mentions, def := c.layout.Screen().Mentions(), c.layout.Def
 	if name := def.Columns[column].Name; mentions != nil && name != def.Roles.User && name != schema.SourceColumn {
 		c.batch.Vectors[column].EditTexts(mentions.Blanked)
 	}
 }
 
-// withoutSuppressed screens the batch's rows again if rules derive one of their ids, which the first pass could not see.
-func (c *Converter) withoutSuppressed(rows []byte, group []sortedRow) (allowed []sortedRow) {
-	def, screen := c.layout.Def, c.layout.wrangler.options.Screen.Fork()
-	persons := privacy.PersonColumns(def.Roles.User)
-	if screen == nil || !slices.ContainsFunc(persons, def.Declared.Derives) {
-		return group
+func (c *Converter) blankAllMentions() {
+	for column := range c.batch.Vectors {
+		c.blankMentions(column)
 	}
+}
+
+// Screen is the one that the layout's rows go through, or nil.
+func (l *Layout) Screen() *privacy.Screen { return l.wrangler.options.Screen }
+
+// withoutSuppressed screens the batch's rows again with the ids that rules derive, which the first pass could not see.
+func (c *Converter) withoutSuppressed(rows []byte, group []sortedRow) (allowed []sortedRow, err error) {
+	verdict, err := c.layout.Identify(c.batch)
+	if err != nil {
+		return nil, err
+	}
+	def, screen := c.layout.Def, c.layout.Screen().Fork()
+	persons := privacy.PersonColumns(def.Roles.User)
 	type id struct {
 		field  *privacy.Field
 		vector *columnar.Vector
@@ -80,7 +90,9 @@ func (c *Converter) withoutSuppressed(rows []byte, group []sortedRow) (allowed [
 	var ids []*id
 	for i, column := range def.Columns {
 		if f := screen.Field(column.Name); f != nil && slices.Contains(persons, column.Name) {
-			ids = append(ids, &id{field: f, vector: &c.batch.Vectors[i]})
+			if ids = append(ids, &id{field: f, vector: &c.batch.Vectors[i]}); verdict.Derived[i] != nil {
+				ids[len(ids)-1].vector = verdict.Aligned(i)
+			}
 		}
 	}
 	for row, r := range group {
@@ -92,14 +104,17 @@ func (c *Converter) withoutSuppressed(rows []byte, group []sortedRow) (allowed [
 				id.next++
 			}
 		}
-		if origin := c.layout.wrangler.origins[rowSource(rows[r.at:])]; screen.Suppressed() {
-			origin.rows.Add(-1)
-			origin.withheld.Add(1)
-		} else {
+		if !screen.Suppressed() {
 			allowed = append(allowed, r)
+			continue
+		}
+		origin := c.layout.wrangler.origins[rowSource(rows[r.at:])]
+		origin.rows.Add(-1)
+		if origin.withheld.Add(1); c.layout.withheld != nil {
+			c.layout.withheld(word(cellOf(rows, int(r.at), lineSlot)))
 		}
 	}
-	return allowed
+	return allowed, nil
 }
 
 // Suppressed counts the records that were left out, since they are about somebody on the suppression list.

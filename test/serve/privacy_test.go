@@ -289,6 +289,37 @@ func TestLiveEventsAreSuppressedAndAnonymized(t *testing.T) {
 	s.requireTraces(s.traces(`"id":"4"`), "archive/*/*/*")
 }
 
+func TestLiveEventsOfADerivedUserAreForgotten(t *testing.T) {
+	s := newSite(t, "")
+	s.tarn("apply", s.input("rules.yaml", `tables: {logins: {time: timestamp, user: who, anonymize: {ip: truncate_ip}, derive: {who: lower(login)}, check: [n > 0]}}`))
+	key := s.key("write", "--table", "logins")
+	send := func(id, login string, n int) {
+		s.expect(http.StatusOK, key, "/v1/tables/logins", fmt.Sprintf(`{"id":%q,"timestamp":"2024-04-01T10:00:00Z","login":%q,"n":%d,"note":"secret-of-%[2]s"}`, id, login, n))
+	}
+	s.start()
+	send("1", "Fay", 1)
+	send("2", "Fay", -1)
+	send("3", "Gus", 1)
+	s.await("", "SELECT count(*) FROM logins", "[[2]]")
+	s.stop()
+	s.requireTraces(s.traces("secret-of-Fay"), "stream/*", "archive/*/*/*.zst", "tables/logins/data/*", "tables/logins_rejects/data/*")
+	report := decode[erase.Report](s, s.tarn("forget", "fay", "--yes"))
+	require.Equal(t, []int64{2, 2, 2}, []int64{report.Rows, report.Streamed, report.Archived})
+	require.Empty(t, s.traces("secret-of-Fay"))
+
+	s.start()
+	send("4", "Fay", 1)
+	send("5", "Fay", -1)
+	send("6", "Gus", 1)
+	require.Equal(t, []string{"3", "6"}, ids(decode[[]app.LiveEvent](t, s.tarn("tail", "--from", "start", "-n", "2"))))
+	s.await("", "SELECT count(*), count(DISTINCT who) FROM logins", "[[2,1]]")
+	s.stop()
+	for _, name := range s.traces("secret-of-Fay") {
+		require.Regexp(t, "^stream/", name)
+	}
+	s.requireTraces(s.traces(`"id":"6"`), "archive/*/*/*")
+}
+
 func TestOnlyAnAdminOfTheWholeLakeForgets(t *testing.T) {
 	s := newSite(t, "").start()
 	s.track("1", "buy")
