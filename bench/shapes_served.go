@@ -16,7 +16,7 @@ import (
 	"tarn/bench/peer"
 )
 
-// A question is asked of a warm server and of a warm DuckDB. Where it has $os, it is warmed up with another system than
+// A question is asked of a warm server and of a warm DuckDB. Where it has $os, it is warmed up with other systems than
 // it is timed with, since a page would remember its answer.
 type question struct {
 	operation string
@@ -50,42 +50,66 @@ var questions = []question{
 	{"page: audience", askBuilder, `{"event": "search", "attrs": {"context_os": "$os"}}`, users + "event = 'search' AND context_os = '$os'"},
 }
 
-// versions are the text that warms up, and those that are timed.
-func versions(text string) []string {
+// versions are the texts that warm up, and those that are timed.
+func versions(text string) (warming, timed []string) {
 	if strings.Contains(text, "$os") {
-		return []string{strings.ReplaceAll(text, "$os", "android"), strings.ReplaceAll(text, "$os", "ios")}
+		on := func(os string) string { return strings.ReplaceAll(text, "$os", os) }
+		return []string{on("android"), on("web")}, []string{on("ios")}
 	}
-	return []string{text, text, text}
+	return []string{text, text}, []string{text, text}
+}
+
+// settling is the time that a server gets to copy the columns that it has scanned into its memory.
+func (r *race) settling() time.Duration {
+	return 500*time.Millisecond + time.Duration(r.options.Rows)*1500*time.Nanosecond
 }
 
 func (r *race) questions() error {
 	statements := []string{"SET parquet_metadata_cache = true", "CREATE VIEW events AS FROM " + r.peerEvents()}
 	for _, q := range questions {
-		statements = append(statements, versions(cmp.Or(q.sql, q.request))...)
+		warming, timed := versions(cmp.Or(q.sql, q.request))
+		statements = slices.Concat(statements, warming, timed)
 	}
 	results, err := r.bench.bareDuckDB()(statements...)
 	if err != nil {
 		return err
 	}
-	results = results[2:]
 	return r.ask(func(a *asker) error {
 		v, err := a.signIn()
 		if err != nil {
 			return err
 		}
-		for _, q := range questions {
-			var ours, theirs []time.Duration
-			for _, request := range versions(q.request) {
+		// fastest checks each answer against the peer's.
+		fastest := func(q question, requests []string, theirs []peer.Result) (our, their usage, err error) {
+			our.wall, their.wall = time.Hour, time.Hour
+			for i, request := range requests {
 				start := time.Now()
 				check, err := q.ask(a, v, request)
-				if ours, theirs = append(ours, time.Since(start)), append(theirs, results[0].Elapsed); err == nil {
-					err = check(results[0].Rows)
+				if our.wall, their.wall = min(our.wall, time.Since(start)), min(their.wall, theirs[i].Elapsed); err == nil {
+					err = check(theirs[i].Rows)
 				}
-				if results = results[1:]; err != nil {
-					return fmt.Errorf("%s: %w", q.operation, err)
+				if err != nil {
+					return our, their, fmt.Errorf("%s: %w", q.operation, err)
 				}
 			}
-			r.note(q.operation, usage{wall: slices.Min(ours[1:])}, usage{wall: slices.Min(theirs[1:])})
+			return our, their, nil
+		}
+		timedResults, rest := make([][]peer.Result, len(questions)), results[2:]
+		for i, q := range questions {
+			warming, timed := versions(q.request)
+			if _, _, err := fastest(q, warming, rest); err != nil {
+				return err
+			}
+			timedResults[i], rest = rest[len(warming):], rest[len(warming)+len(timed):]
+		}
+		time.Sleep(r.settling())
+		for i, q := range questions {
+			_, timed := versions(q.request)
+			ours, theirs, err := fastest(q, timed, timedResults[i])
+			if err != nil {
+				return err
+			}
+			r.note(q.operation, ours, theirs)
 		}
 		return nil
 	}, "--roles", "query")

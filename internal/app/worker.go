@@ -13,8 +13,12 @@ import (
 	"tarn/internal/query/output"
 )
 
-// spillShare is how many times its memory a worker may spill, on the disk that the stream needs too.
-const spillShare = 4
+const (
+	// spillShare is how many times its memory a worker may spill, on the disk that the stream needs too.
+	spillShare = 4
+	// hotShare is the part of its memory that it may fill with the columns that it scans often.
+	hotShare = 5
+)
 
 // A briefing is the first thing that a worker reads.
 type briefing struct {
@@ -75,12 +79,21 @@ func Work(in io.Reader, out io.Writer) error {
 			}
 		}
 	}()
-	for answer := range asked {
-		if err := answer(); err != nil {
-			return err
+	hot := l.KeepHot(eng, memory/hotShare)
+	defer hot.Close(ctx)
+	for {
+		select {
+		case <-hot.Due():
+			hot.Tend(ctx)
+		case answer, more := <-asked:
+			if !more {
+				return nil
+			} else if err := answer(); err != nil {
+				return err
+			}
+			hot.Answered(ctx)
 		}
 	}
-	return nil
 }
 
 func (a *App) answer(ctx context.Context, q question, out *pieceWriter) error {

@@ -26,11 +26,12 @@ const (
 )
 
 // compile checks an expression, and tries it on no rows so that the engine's objections come with their place.
+// That depends on no data, so even a request without the cache has it from there.
 func (q *question) compile(ctx context.Context, text *Scalar, clause string) (expression, error) {
 	if text == nil {
 		return expression{}, nil
 	}
-	x, _, err := memo.Get(ctx, q.cache, q.key("expression", clause, text.Text, fmt.Sprint(q.remote != nil)), func() (expression, int, error) {
+	x, _, err := memo.Get(ctx, q.results, q.key("expression", clause, text.Text, fmt.Sprint(q.remote != nil)), func() (expression, int, error) {
 		var checked query.Expression
 		var filter lake.Filter
 		err := q.engine.WithSession(ctx, q.zone.String(), func(s *engine.Session) (err error) {

@@ -57,8 +57,8 @@ func (e *Evaluator) prepare(ctx context.Context, request Request, savingAs strin
 	}
 	if !q.NoCache {
 		q.cache = e.results
-		q.setting = sync.OnceValue(func() string { return fmt.Sprint(q.table.UUID, q.zone, *q.table.Def) })
 	}
+	q.setting = sync.OnceValue(func() string { return fmt.Sprint(q.table.UUID, q.zone, *q.table.Def) })
 	g := grower{question: q}
 	if savingAs != "" {
 		g.inside = []string{savingAs}

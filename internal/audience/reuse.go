@@ -17,10 +17,7 @@ const entryBytes = 512
 type cacheKey [sha256.Size]byte
 
 // key adds to these parts what every answer depends on: the table's definition and the zone.
-func (q *question) key(parts ...string) (key cacheKey) {
-	if q.cache == nil {
-		return key
-	}
+func (q *question) key(parts ...string) cacheKey {
 	digest := sha256.New()
 	for _, part := range append(parts, q.setting()) {
 		fmt.Fprint(digest, len(part), ":", part)

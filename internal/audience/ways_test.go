@@ -75,6 +75,7 @@ func TestCacheReusesPartsAndMissesNothing(t *testing.T) {
 	}
 	require.True(t, cached("{where: level = 1}", Options{}))
 	require.False(t, cached("{where: level = 1}", Options{NoCache: true}))
+	require.Zero(t, w.size("{where: level = 2}", Options{NoCache: true}).Estimate, "each expression is its own, also without the cache")
 	require.False(t, cached(`{where: '"at" < now()'}`, Options{}))
 
 	for i := range 12 {

@@ -66,6 +66,9 @@ func (s *Session) Rollback(ctx context.Context) error {
 
 // InZone calls use while the session is in another zone.
 func (s *Session) InZone(ctx context.Context, zone *time.Location, use func() error) error {
+	if zone.String() == s.zone.String() {
+		return use()
+	}
 	if err := s.Exec(ctx, "SET TimeZone = "+Literal(zone.String())); err != nil {
 		return err
 	}

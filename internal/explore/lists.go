@@ -178,7 +178,7 @@ func (p *Plan) listSQL(names []string, search string) string {
 		return fmt.Sprintf("(SELECT %s, coalesce(%s), %s, %s FROM %s WHERE %s GROUP BY GROUPING SETS (%s)) AS %s(list, value, named, amount)",
 			index, value, named, p.Sort.SQL(), p.Source(), p.where(s, p.Unfiltered(names[0]).Filters), joinAll(names, engine.Ident), alias)
 	}
-	from, before := groups(p.Span, "a"), "NULL"
+	from, before := groups(p.Span, "a"), "NULL::DOUBLE"
 	if p.Compare {
 		from, before = from+" LEFT JOIN "+groups(p.Before(), "b")+" ON a.list = b.list AND a.value IS NOT DISTINCT FROM b.value", "b.amount"
 	}

@@ -23,6 +23,7 @@ type Lake struct {
 	store  storage.Store
 	remote *remote   // nil unless the store is in S3
 	db     *state.DB // nil while the folder holds no lake
+	hot    *Hot      // nil unless KeepHot was called
 
 	services Services
 	journey

@@ -46,6 +46,12 @@ func (t *Table) Relation(files []*File, opts RelationOptions) string {
 		}
 	}
 	var selects []string
+	if !opts.Positions && opts.FirstRows == 0 {
+		var copied string
+		if copied, whole.files = t.lake.hot.read(t, whole.files, opts.Columns); copied != "" {
+			selects = append(selects, copied)
+		}
+	}
 	if len(whole.files) > 0 {
 		selects = append(selects, t.selectRows(whole, opts))
 	}
@@ -55,12 +61,8 @@ func (t *Table) Relation(files []*File, opts RelationOptions) string {
 	if len(selects) == 0 {
 		return selectNothing(opts)
 	}
-	if opts.Joined {
-		// DuckDB takes files that are mapped by field id for one row. It cannot tell that this adds none.
-		var rows int64
-		for _, f := range files {
-			rows += f.LiveRows()
-		}
+	// DuckDB takes files that are mapped by field id for one row. It cannot tell that this adds none.
+	if rows := LiveRows(whole.files) + LiveRows(amended.files); opts.Joined && rows > 0 {
 		// Its values are no constants, since the optimizer fails on some conditions over those.
 		selects = append(selects, fmt.Sprintf("%s FROM (FROM range(%d) LIMIT (SELECT 0))", selectEach("range::VARCHAR", opts), rows))
 	}
@@ -91,10 +93,7 @@ func (s *scan) number(alias string) string {
 }
 
 func (t *Table) selectRows(s scan, opts RelationOptions) string {
-	var list []string
-	for _, c := range opts.Columns {
-		list = append(list, fieldName(c)+" AS "+engine.Ident(c.Name))
-	}
+	list := namedFields(opts.Columns)
 	if opts.Positions {
 		list = append(list, s.number("data")+" AS "+engine.Ident(FileColumn), "data.file_row_number AS "+engine.Ident(PositionColumn))
 	}
@@ -136,6 +135,13 @@ func selectEach(value string, opts RelationOptions) string {
 // fieldName is a column's name inside a scan. Its own could hide one of the reader's, such as file_index.
 func fieldName(c schema.Column) string { return "field_" + strconv.Itoa(c.ID) }
 
+func namedFields(columns []schema.Column) (list []string) {
+	for _, c := range columns {
+		list = append(list, fieldName(c)+" AS "+engine.Ident(c.Name))
+	}
+	return list
+}
+
 // DuckDB takes every path for a pattern.
 var globEscapes = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]")
 
@@ -152,7 +158,15 @@ func (t *Table) readParquet(files []*File, read fetchRequest) string {
 // ByName may stand in FROM for files that have no deletes and exactly the table's columns. It saves the millisecond
 // that DuckDB takes to map field ids, which counts only where the files are as small as a rollup's.
 func (t *Table) ByName(files []*File) string {
-	return fmt.Sprintf("read_parquet([%s], hive_partitioning := false)", t.paths(files, fetchRequest{Columns: t.Def.Columns, Whole: true}))
+	copied, rest := t.lake.hot.read(t, files, t.Def.Columns)
+	if len(rest) == 0 {
+		return "(" + copied + ")"
+	}
+	read := fmt.Sprintf("read_parquet([%s], hive_partitioning := false)", t.paths(rest, fetchRequest{Columns: t.Def.Columns, Whole: true}))
+	if copied == "" {
+		return read
+	}
+	return "(" + copied + " UNION ALL BY NAME FROM " + read + ")"
 }
 
 func (t *Table) paths(files []*File, read fetchRequest) string {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"tarn/internal/engine"
 	"tarn/internal/engine/ast"
@@ -65,14 +66,23 @@ type boundsKey struct {
 	unit, sqlType, zone string
 }
 
-// literalBounds spares DuckDB the constants that need no cast.
+const utcLayout = time.DateTime + "+00"
+
+// literalBounds spares DuckDB the constants that need no cast, and instants as programs write them.
 func literalBounds(o operand, expressions []ast.Node) (bounds []bound) {
 	for _, expression := range expressions {
+		isInstant := o.sqlType == schema.Timestamp.SQL()
+		if cast, ok := expression.(*ast.Cast); ok && isInstant && cast.To == "timestamptz" {
+			expression = cast.Operand
+		}
 		literal, ok := expression.(*ast.Constant)
 		if !ok || o.unit != "" {
 			return nil
 		}
+		instant, _ := time.Parse(utcLayout, literal.Text)
 		switch number, err := strconv.ParseInt(literal.Text, 10, 64); {
+		case isInstant && instant.Unix() >= 0 && instant.Format(utcLayout) == literal.Text:
+			bounds = append(bounds, point{Int: instant.UnixMicro()})
 		case literal.Kind == "STRING" && o.sqlType == schema.Text.SQL():
 			bounds = append(bounds, point{Text: literal.Text})
 		case literal.Kind == "INTEGER" && o.column.Type == schema.Long && err == nil:

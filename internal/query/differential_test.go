@@ -32,7 +32,7 @@ var oddDays = map[string]string{
 	"Pacific/Apia":      "2011-12-30", // no such day
 }
 
-// TestPruningKeepsAnswers compares random queries with the same text over views of all files.
+// TestPruningKeepsAnswers compares random queries with the same text over views of all files. Half are answered from memory.
 func TestPruningKeepsAnswers(t *testing.T) {
 	for zone, date := range oddDays {
 		t.Run(zone, func(t *testing.T) {
@@ -49,7 +49,12 @@ func TestPruningKeepsAnswers(t *testing.T) {
 					require.NoError(t, unpruned.Exec(t.Context(), "CREATE TEMP VIEW "+name+" AS "+table.Relation(table.Files, lake.RelationOptions{})))
 				}
 				pruned := 0
-				for range *queries {
+				for i := range *queries {
+					if i == *queries/2 {
+						hot := f.keepHot(1 << 30)
+						f.heat(hot, "t")
+						f.heat(hot, "u")
+					}
 					text := g.query()
 					var want result
 					if unpruned.Stream(t.Context(), text, &want) != nil {
@@ -204,5 +209,6 @@ func (g generator) time() string {
 	at := g.instant()
 	date, clock := "'"+at.Format(time.DateOnly)+"'", "'"+at.Format("2006-01-02 15:04:05.999999")+"'"
 	return pick(g, date, date, clock, "DATE "+date, "TIMESTAMP "+clock, "TIMESTAMPTZ "+date,
-		"TIMESTAMPTZ '"+at.Format(time.RFC3339Nano)+"'", "DATE "+date+" - INTERVAL 1 DAY", pick(g, "now()", "'infinity'", "'-infinity'::DATE"))
+		"TIMESTAMPTZ '"+at.Format(time.RFC3339Nano)+"'", pick(g, "", "TIMESTAMPTZ ", "TIMESTAMP ")+"'"+at.Format(utcLayout)+"'",
+		"DATE "+date+" - INTERVAL 1 DAY", pick(g, "now()", "'infinity'", "'-infinity'::DATE"))
 }
