@@ -16,7 +16,7 @@ import (
 	"tarn/bench/peer"
 )
 
-// A question is asked of a warm server and of a warm DuckDB. Where it has $os, it is warmed up with other systems than
+// A question is asked of a warm server and of a warm DuckDB. Where it has $os, it is warmed up with another system than
 // it is timed with, since a page would remember its answer.
 type question struct {
 	operation string
@@ -52,9 +52,9 @@ var questions = []question{
 
 // versions are the texts that warm up, and those that are timed.
 func versions(text string) (warming, timed []string) {
-	if strings.Contains(text, "$os") {
-		on := func(os string) string { return strings.ReplaceAll(text, "$os", os) }
-		return []string{on("android"), on("web")}, []string{on("ios")}
+	first, then := strings.ReplaceAll(text, "$os", "android"), strings.ReplaceAll(text, "$os", "ios")
+	if first != then {
+		return []string{first, first}, []string{then}
 	}
 	return []string{text, text}, []string{text, text}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,7 +34,7 @@ type Workers struct {
 	flights *memo.Cache[string] // of equal audience questions
 
 	mu   sync.Mutex
-	idle []*worker // the last has the warmest caches
+	idle []*worker // the last is the oldest, and gets the next question, since its caches are the warmest
 }
 
 func (a *App) newWorkers(command []string, limits QueryLimits) *Workers {
@@ -140,6 +141,7 @@ func (w *Workers) follow(ctx context.Context, child *worker, pieces chan<- piece
 	if killed := stopped && !(<-killer).Stop(); err == nil && !killed {
 		w.mu.Lock()
 		w.idle = append(w.idle, child)
+		slices.SortFunc(w.idle, func(a, b *worker) int { return b.started.Compare(a.started) })
 		w.mu.Unlock()
 	} else if ended := child.end(); ended.ExitCode() == exitTooHungry {
 		p = piece{Last: true, Refusal: &Refusal{OverLimit, query.ErrTooHungry.Error()}}
