@@ -42,7 +42,12 @@ func (d *Dictionary) Len() int { return len(d.ends) }
 func (d *Dictionary) Bytes() int { return len(d.data) }
 
 // Reserve makes room for entries of this many more bytes.
-func (d *Dictionary) Reserve(size int) { d.data = slices.Grow(d.data, size) }
+func (d *Dictionary) Reserve(size int) {
+	if d.data == nil { // unlike Grow, make leaves new pages untouched
+		d.data = make([]byte, 0, size)
+	}
+	d.data = slices.Grow(d.data, size)
+}
 
 // At is the entry with this code. It is valid until the batch is reset.
 func (d *Dictionary) At(code int32) []byte {
@@ -109,6 +114,7 @@ func (d *Dictionary) rebalance() {
 	}
 	old := d.slots
 	d.slots = make([]slot, 2*len(old))
+	clear(d.slots) // a new page that is read before it is written faults twice, and the second time stops every core
 	mask := uint64(len(d.slots) - 1)
 	for _, s := range old {
 		if s.code != 0 {

@@ -66,6 +66,12 @@ func (v *Vector) SetText(row int, value []byte) {
 	v.Codes = append(v.Codes, v.Texts.Add(value))
 }
 
+// RepeatText gives a row the text that was set last.
+func (v *Vector) RepeatText(row int) {
+	v.Valid[row] = 1
+	v.Codes = append(v.Codes, v.Codes[len(v.Codes)-1])
+}
+
 // EditTexts passes each value through edit, which reports whether it has changed it. That is taken to be rare.
 func (v *Vector) EditTexts(edit func([]byte) ([]byte, bool)) {
 	edited := map[int32][]byte{}

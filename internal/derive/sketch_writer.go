@@ -29,6 +29,7 @@ type sketchWriter struct {
 	file    *lake.FileWriter
 	batch   *columnar.Batch
 	scratch []byte
+	last    [4]label // of the row before
 	writing sync.WaitGroup
 	err     error // the first; read it after waiting
 }
@@ -54,7 +55,9 @@ func (w *sketchWriter) addEncoded(k key, encoded []byte) {
 	v[dateColumn].SetNumber(row, int64(k.day))
 	v[sketchColumn].SetText(row, encoded)
 	for i, l := range [...]label{k.app, k.event, k.attr, k.value} {
-		if l != null {
+		if l != null && l == w.last[i] && row > 0 {
+			v[appColumn+i].RepeatText(row)
+		} else if w.last[i] = l; l != null {
 			w.scratch = append(w.scratch[:0], l.text()...)
 			v[appColumn+i].SetText(row, w.scratch)
 		}

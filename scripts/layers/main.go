@@ -13,7 +13,7 @@ import (
 
 // order has one line for each layer. A folder's subfolders stand where it does.
 var order = strings.Fields(`
-	testenv sample memo parallel schema clock rawjson columnar storage state privacy engine
+	testenv startup sample memo parallel schema clock rawjson columnar storage state privacy engine
 	stream collect decode archive source wrangle sketch
 	lake crew derive
 	amend identity ingest rollup querylog query advisor explore anomaly audience attribution layout erase profile export doctor verify jobs probe transfer
