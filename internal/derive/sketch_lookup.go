@@ -16,6 +16,7 @@ import (
 
 	"tarn/internal/columnar"
 	"tarn/internal/lake"
+	"tarn/internal/parallel"
 	"tarn/internal/sketch"
 )
 
@@ -82,7 +83,9 @@ func (f *filter) rows(g *groupIndex, read fileRead) (rows []int) {
 
 func (f *filter) passes(g *groupIndex, row int) bool {
 	for column, allowed := range f {
-		if len(allowed) > 0 {
+		if len(allowed) == 1 && allowed[0] != g.labels[column].at(row) {
+			return false
+		} else if len(allowed) > 1 {
 			if _, found := slices.BinarySearch(allowed, g.labels[column].at(row)); !found {
 				return false
 			}
@@ -125,6 +128,9 @@ func (r *SketchReader) visitGroups(ctx context.Context, f *lake.File, wanted *fi
 	return err
 }
 
+// groupsForACore splits the work on a file with the sketches of thousands of apps.
+const groupsForACore = 4
+
 var accumulators = sync.Pool{New: func() any { return new(sketch.Accumulator) }}
 
 // Union reads the selected sketches of a plan, several files at once, and only the pages that hold them.
@@ -149,7 +155,13 @@ func (s *Sketches) Union(ctx context.Context, plan Plan, selection Selection) (s
 	for _, read := range plan.reads {
 		readers.Go(func() error {
 			err := s.reader.visitGroups(ctx, read.file, &wanted, math.MaxInt, func(file io.ReaderAt, groups []*groupIndex) error {
-				return wanted.readSketches(file, groups, read, add)
+				if len(groups) <= groupsForACore || s.reader.lake.Remote() { // where one request fetches them all
+					return wanted.readSketches(file, groups, read, add)
+				}
+				return parallel.Each(ctx, runtime.GOMAXPROCS(0), slices.Collect(slices.Chunk(groups, groupsForACore)),
+					func(_ context.Context, _ int, some []*groupIndex) error {
+						return wanted.readSketches(file, some, read, add)
+					})
 			})
 			if isDamage(ctx, err) && read.table != s.states[kept] {
 				// Later questions then scan that month alone, until a refresh rebuilds it.
