@@ -32,6 +32,15 @@ func (t *table) ask(use func(*asker) error, flags ...string) (err error) {
 	return use(a)
 }
 
+// askFiles is ask for figures about files, which copies of their columns in memory would hide.
+func (t *table) askFiles(use func(*asker) error) error {
+	flags, err := t.bench.queryRole("query: {hot_columns: false}")
+	if err != nil {
+		return err
+	}
+	return t.ask(use, flags...)
+}
+
 // size returns an answer, and the time from sending the request to having read it.
 func (a *asker) size(definition tree) (size audienceSize, elapsed time.Duration, err error) {
 	body, err := json.Marshal(tree{"table": a.name, "audience": definition, "no_cache": !a.cache})

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -45,6 +46,12 @@ func (b *bench) serve(pkg string, args ...string) (*server, error) {
 
 func (s *server) stop() error {
 	return errors.Join(s.cmd.Process.Signal(syscall.SIGTERM), s.cmd.Wait())
+}
+
+// queryRole gives the flags of a server that only answers queries, with a file that has this text.
+func (b *bench) queryRole(settings string) ([]string, error) {
+	config := filepath.Join(b.scratch, "query.yaml")
+	return []string{"--roles", "query", "--config", config}, os.WriteFile(config, []byte(settings), 0o644)
 }
 
 // A liveLake is a lake with keys, and a server on it.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"path/filepath"
 	"sync/atomic"
 	"time"
 
@@ -45,12 +44,12 @@ func compactionSuite(b *bench) ([]figure, error) {
 		return nil, err
 	}
 	// A query that opens every file takes long, until they are merged.
-	config := filepath.Join(b.scratch, "patient.yaml")
-	if err := os.WriteFile(config, []byte("query: {timeout: 10m}"), 0o644); err != nil {
+	patient, err := b.queryRole("query: {timeout: 10m}")
+	if err != nil {
 		return nil, err
 	}
 	// Queries get a server of their own, since a process's peak memory counts that of its children.
-	if run.reader, err = t.serve("--roles", "query", "--config", config); err != nil {
+	if run.reader, err = t.serve(patient...); err != nil {
 		return nil, err
 	}
 	if run.liveLake, err = t.serve("--roles", "collect,ingest,jobs"); err != nil {

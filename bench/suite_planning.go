@@ -60,7 +60,7 @@ func (b *bench) askOneWeek(files int) (results []peer.Result, err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = t.ask(func(a *asker) error {
+	err = t.askFiles(func(a *asker) error {
 		for _, way := range planningWays {
 			var answer sqlAnswer
 			elapsed, err := b.best(count(files)+" files, "+way.name, func() (_ time.Duration, err error) {
@@ -80,7 +80,7 @@ func (b *bench) askOneWeek(files int) (results []peer.Result, err error) {
 			results = append(results, peer.Result{Elapsed: elapsed, Rows: answer.Rows})
 		}
 		return nil
-	}, "--roles", "query")
+	})
 	return results, err
 }
 

@@ -24,7 +24,7 @@ func scanSuite(b *bench) (figures []figure, err error) {
 	if err != nil {
 		return nil, err
 	}
-	err = t.ask(func(a *asker) error {
+	err = t.askFiles(func(a *asker) error {
 		if _, err := a.rounds(auctionDashboard[:4], times(1)); err != nil {
 			return err
 		}
@@ -53,6 +53,6 @@ func scanSuite(b *bench) (figures []figure, err error) {
 			figures = append(figures, slower("SQL that no rollup serves: "+q.name, elapsed, "DuckDB on the same files", theirs.Elapsed, 1.15))
 		}
 		return nil
-	}, "--roles", "query")
+	})
 	return figures, err
 }

@@ -47,6 +47,7 @@ type QueryLimits struct {
 	Memory      Size     `yaml:"memory" help:"The memory of one query."`
 	Concurrency int      `yaml:"concurrency" help:"How many queries run at once."`
 	MaxResult   Size     `yaml:"max_result" help:"The largest answer to a query over HTTP."`
+	HotColumns  bool     `yaml:"hot_columns" help:"Let each query process fill a fifth of its memory with the columns that it scans often."`
 }
 
 // Endpoint is where to post. Both fields may hold secrets.
@@ -65,7 +66,7 @@ type Webhook struct {
 func DefaultSettings() Settings {
 	s := Settings{
 		Listen: "127.0.0.1:8420",
-		Query:  QueryLimits{Timeout: Duration(30 * time.Second), Memory: 1 << 30, Concurrency: 4, MaxResult: 256 << 20},
+		Query:  QueryLimits{Timeout: Duration(30 * time.Second), Memory: 1 << 30, Concurrency: 4, MaxResult: 256 << 20, HotColumns: true},
 	}
 	s.Archive.Retention, s.Rollups = Duration(30*day), defaultRollupSettings()
 	return s

@@ -79,7 +79,11 @@ func Work(in io.Reader, out io.Writer) error {
 			}
 		}
 	}()
-	hot := l.KeepHot(eng, memory/hotShare)
+	var hotBytes int64
+	if b.Limits.HotColumns {
+		hotBytes = memory / hotShare
+	}
+	hot := l.KeepHot(eng, hotBytes)
 	defer hot.Close(ctx)
 	for {
 		select {

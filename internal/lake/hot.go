@@ -58,7 +58,7 @@ type wish struct {
 // It does nothing for a lake in S3, where a copy would fetch what its scans leave out.
 func (l *Lake) KeepHot(eng *engine.Engine, budget int64) *Hot {
 	h := &Hot{lake: l, engine: eng, budget: budget, due: time.NewTimer(hotIdle), wishes: map[string]*wish{}}
-	if l.remote == nil {
+	if l.remote == nil && budget > 0 {
 		l.hot = h
 	}
 	return h
