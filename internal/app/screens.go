@@ -53,11 +53,13 @@ type tableScreen struct {
 // Pass gives an event, or holds it back until Release at the latest.
 func (s *screens) Pass(ctx context.Context, e decode.Event) error {
 	screen, err := s.of(ctx, e)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if screen.deriving == nil && len(s.held) == 0 {
+	case len(s.held) > 0:
+	case screen.deriving == nil:
 		return s.show(screen.Screen, e)
-	} else if len(s.held) == 0 {
+	default:
 		s.heldSince, s.heldBytes = time.Now(), 0
 	}
 	e.Data = bytes.Clone(e.Data)
@@ -69,14 +71,14 @@ func (s *screens) Pass(ctx context.Context, e decode.Event) error {
 
 // Release gives the events that were held back.
 func (s *screens) Release(ctx context.Context) error {
-	held, screens, asked := s.held, make([]tableScreen, len(s.held)), map[tableScreen][]int{}
+	held, chosen, asked := s.held, make([]tableScreen, len(s.held)), map[tableScreen][]int{}
 	s.held = nil
 	for i, e := range held {
 		var err error
-		if screens[i], err = s.of(ctx, e); err != nil {
+		if chosen[i], err = s.of(ctx, e); err != nil {
 			return err
-		} else if screens[i].deriving != nil && e.Reason == "" {
-			asked[screens[i]] = append(asked[screens[i]], i)
+		} else if chosen[i].deriving != nil && e.Reason == "" {
+			asked[chosen[i]] = append(asked[chosen[i]], i)
 		}
 	}
 	withheld := make([]bool, len(held))
@@ -100,7 +102,7 @@ func (s *screens) Release(ctx context.Context) error {
 		if withheld[i] {
 			err = s.give(held[i], false)
 		} else {
-			err = s.show(screens[i].Screen, held[i])
+			err = s.show(chosen[i].Screen, held[i])
 		}
 	}
 	return err

@@ -8,14 +8,18 @@ import (
 	"tarn/internal/erase"
 )
 
+// outdated needs the mutex.
+func (w *Workers) outdated(child *worker) bool { return child.started.Before(w.erased) }
+
 // renewWorkers ends the query processes that have run since before an erasure, and with them all that they cache.
+// One that is busy ends with its question.
 func (n *Node) renewWorkers() task {
 	return every(time.Second, "renew the query processes", func(ctx context.Context) error {
 		w, erased := n.Workers, erase.Last(n.lake)
-		isOld := func(child *worker) bool { return child.started.Before(erased) }
 		var old []*worker
 		w.mu.Lock()
-		for at := slices.IndexFunc(w.idle, isOld); at >= 0; at = slices.IndexFunc(w.idle, isOld) {
+		w.erased = erased
+		for at := slices.IndexFunc(w.idle, w.outdated); at >= 0; at = slices.IndexFunc(w.idle, w.outdated) {
 			old = append(old, w.idle[at])
 			w.idle = slices.Delete(w.idle, at, at+1)
 		}

@@ -33,8 +33,9 @@ type Workers struct {
 
 	flights *memo.Cache[string] // of equal audience questions
 
-	mu   sync.Mutex
-	idle []*worker // the last is the oldest, and gets the next question, since its caches are the warmest
+	mu     sync.Mutex
+	erased time.Time // when something last was
+	idle   []*worker // the last is the oldest, and gets the next question, since its caches are the warmest
 }
 
 func (a *App) newWorkers(command []string, limits QueryLimits) *Workers {
@@ -139,10 +140,7 @@ func (w *Workers) follow(ctx context.Context, child *worker, pieces chan<- piece
 	}
 	stopped := !carryOn()
 	if killed := stopped && !(<-killer).Stop(); err == nil && !killed {
-		w.mu.Lock()
-		w.idle = append(w.idle, child)
-		slices.SortFunc(w.idle, func(a, b *worker) int { return b.started.Compare(a.started) })
-		w.mu.Unlock()
+		w.putBack(child)
 	} else if ended := child.end(); ended.ExitCode() == exitTooHungry {
 		p = piece{Last: true, Refusal: &Refusal{OverLimit, query.ErrTooHungry.Error()}}
 	} else {
@@ -172,6 +170,18 @@ func (w *Workers) send(q question) (*worker, error) {
 		return nil, err
 	}
 	return child, nil
+}
+
+func (w *Workers) putBack(child *worker) {
+	w.mu.Lock()
+	outdated := w.outdated(child)
+	if !outdated {
+		w.idle = append(w.idle, child)
+		slices.SortFunc(w.idle, func(a, b *worker) int { return b.started.Compare(a.started) })
+	}
+	if w.mu.Unlock(); outdated {
+		child.end()
+	}
 }
 
 func (w *Workers) takeIdle() (child *worker) {

@@ -26,7 +26,7 @@ const (
 )
 
 // compile checks an expression, and tries it on no rows so that the engine's objections come with their place.
-// That depends on no data, so even a request without the cache has it from there.
+// That depends on no data, so it is cached even for no_cache.
 func (q *question) compile(ctx context.Context, text *Scalar, clause string) (expression, error) {
 	if text == nil {
 		return expression{}, nil

@@ -110,7 +110,7 @@ func (e *Eraser) Forget(ctx context.Context, users []string, confirm func(*Repor
 	if err := f.suppress(ctx); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{f.closeTheDoor, f.allTables, f.liveEvents, f.thePast, f.database} {
+	for _, step := range []func(context.Context) error{f.closeTheDoor, f.whileLookUpsTell, f.allTables, f.liveEvents, f.thePast, f.database} {
 		if err := step(ctx); err != nil {
 			return nil, fmt.Errorf("the erasure is not finished, and `tarn forget` resumes it: %w", err)
 		}
@@ -291,6 +291,10 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 			f.leave("the definition of " + t.Name + " has the id, in a rule or a column's name")
 		}
 	}
+	lookers, lookersErr := f.lookingUp(ctx, tables)
+	for _, name := range lookers {
+		f.leave(name + " looks its users up, so its records that the look-up no longer gives them, as all later ones, are not known as theirs")
+	}
 	others, othersErr := f.Lake.DB().Defining(ctx, f.people.MentionedIn)
 	for _, name := range others {
 		f.leave("the definition of the " + name + " has the id")
@@ -318,5 +322,5 @@ func (f *forgetting) finish(ctx context.Context, r *Report) (*Report, error) {
 	}
 	r.Unreached = append(append(r.Unreached, slices.Sorted(maps.Keys(f.left))...),
 		"copies outside the lake: exports, backups, saved results, and what tails and webhooks have delivered")
-	return r, errors.Join(err, othersErr, foldersErr, sourcesErr)
+	return r, errors.Join(err, lookersErr, othersErr, foldersErr, sourcesErr)
 }

@@ -29,7 +29,7 @@ type recognizer struct {
 	theirs  map[xxh3.Uint128]bool
 }
 
-func strayKey(s wrangle.Stray) xxh3.Uint128 { return xxh3.HashString128(s.Context + s.Raw) }
+func strayKey(s wrangle.Stray) xxh3.Uint128 { return xxh3.HashString128(s.Source + s.Context + s.Raw) }
 
 func strayOf(e decode.Event) wrangle.Stray { return wrangle.LiveStray(e.Data, e.App, e.Tracking) }
 
@@ -72,8 +72,46 @@ func (f *forgetting) recognizeRejects(ctx context.Context, tables []*lake.Table)
 	return nil
 }
 
+// lookingUp lists the tables whose rules find a row's user in another table.
+func (f *forgetting) lookingUp(ctx context.Context, tables []*lake.Table) (names []string, err error) {
+	for _, t := range tables {
+		if looks, err := ingest.LooksUsersUp(ctx, f.Engine, t); err != nil {
+			return nil, err
+		} else if looks {
+			names = append(names, t.Name)
+		}
+	}
+	return names, nil
+}
+
+// whileLookUpsTell removes the records that nothing would tell as theirs once the look-up tables have lost their rows.
+func (f *forgetting) whileLookUpsTell(ctx context.Context) error {
+	tables, err := f.tables(ctx)
+	if err != nil {
+		return err
+	}
+	names, err := f.lookingUp(ctx, tables)
+	if err != nil || len(names) == 0 {
+		return err
+	}
+	if err := f.recognizeRejects(ctx, tables); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if isRejects(t.Name) {
+			tally, _, err := f.rewriter.rewrite(ctx, t.Name, forgetAction)
+			if f.report.count(tally); err != nil {
+				return err
+			}
+		}
+	}
+	return f.liveEvents(ctx)
+}
+
 func (r *recognizer) readRejects(ctx context.Context, rejects *lake.Table) error {
-	columns := slices.DeleteFunc(slices.Clone(rejects.Def.Columns), func(c schema.Column) bool { return c.Name != "raw" && c.Name != "context" })
+	columns := slices.DeleteFunc(slices.Clone(rejects.Def.Columns), func(c schema.Column) bool {
+		return c.Name != "raw" && c.Name != "context" && c.Name != schema.SourceColumn
+	})
 	for _, f := range rejects.Files {
 		err := rejects.ReadFiles([]*lake.File{withDeleted(f)}, columns, func(batch *columnar.Batch) (err error) {
 			for s, row := newSheet(batch, columns), 0; err == nil && row < batch.Rows; row++ {
@@ -90,7 +128,8 @@ func (r *recognizer) readRejects(ctx context.Context, rejects *lake.Table) error
 
 // stray is a row of a table of rejects.
 func (s *sheet) stray(row int) wrangle.Stray {
-	return wrangle.Stray{Context: string(s.value(indexOf(s.columns, "context"), row)), Raw: string(s.value(indexOf(s.columns, "raw"), row))}
+	text := func(column string) string { return string(s.value(indexOf(s.columns, column), row)) }
+	return wrangle.Stray{Source: text(schema.SourceColumn), Context: text("context"), Raw: text("raw")}
 }
 
 // recognizeEvents offers the recognizers the events that a walk visits.

@@ -35,21 +35,40 @@ func (r *rules) identify(ctx context.Context, layout *wrangle.Layout) error {
 		return nil
 	}
 	r = &rules{lake: r.lake, engine: r.engine, table: r.table, def: layout.Def.Clone(), stored: r.stored, planned: r.planned, lenient: true, unchecked: true}
-	persons, all := privacy.PersonColumns(r.def.Roles.User), r.def.Declared.Derive
-	r.def.Declared.Derive = nil
 	err := r.engine.WithSession(ctx, "", func(s *engine.Session) error {
-		for _, d := range slices.Backward(all) {
-			reads := func(later schema.Derivation) bool { return Mentions(ctx, s, r.table, later.SQL, d.Column) }
-			if slices.Contains(persons, d.Column) || slices.ContainsFunc(r.def.Declared.Derive, reads) {
-				r.def.Declared.Derive = slices.Insert(r.def.Declared.Derive, 0, d)
-			}
-		}
+		r.def.Declared.Derive = identifying(ctx, s, r.table, r.def)
 		return nil
 	})
 	if layout.Identify = r.judge(ctx); err != nil {
 		return err
 	}
 	return r.bind(ctx)
+}
+
+// identifying are the derivations of whose a row is, with those that they read.
+func identifying(ctx context.Context, s *engine.Session, table string, def *schema.Table) (needed []schema.Derivation) {
+	for _, d := range slices.Backward(def.Declared.Derive) {
+		reads := func(later schema.Derivation) bool { return Mentions(ctx, s, table, later.SQL, d.Column) }
+		if slices.Contains(privacy.PersonColumns(def.Roles.User), d.Column) || slices.ContainsFunc(needed, reads) {
+			needed = slices.Insert(needed, 0, d)
+		}
+	}
+	return needed
+}
+
+// LooksUsersUp reports whether a table derives whose its rows are from the rows of a table.
+func LooksUsersUp(ctx context.Context, eng *engine.Engine, t *lake.Table) (looks bool, err error) {
+	if len(t.Def.Declared.Derive) == 0 {
+		return false, nil
+	}
+	err = eng.WithSession(ctx, "", func(s *engine.Session) error {
+		looks = slices.ContainsFunc(identifying(ctx, s, t.Name, t.Def), func(d schema.Derivation) bool {
+			e, _ := inspect(ctx, s, t.Name, d.SQL) // a broken rule finds nobody
+			return len(e.tables) > 0
+		})
+		return nil
+	})
+	return looks, err
 }
 
 // siftRejects leaves out the rejects of those on the list whom only rules tell.

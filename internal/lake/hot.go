@@ -20,6 +20,8 @@ const (
 	pause                    = 250 * time.Millisecond
 	// hotIdle is how long a copy outlasts its last use, and a wish its last scan.
 	hotIdle = 10 * time.Minute
+	// restShare is how many times as long as a copy took nothing is copied, if it has pushed others out.
+	restShare = 20
 	// mostCopies bounds the search for one, and mostWishes the memory of what was scanned.
 	mostCopies, mostWishes = 64, 256
 )
@@ -34,12 +36,12 @@ type Hot struct {
 
 	// Only Tend changes these, while no question runs.
 	copies   []*hotCopy
-	building chan *hotCopy
+	building chan attempt
 	asked    time.Time // when the last question ended
 	rested   time.Time // no copy begins before this
 	built    int
 
-	mu     sync.Mutex
+	mu     sync.Mutex // between the goroutines of one question
 	wishes map[string]*wish
 }
 
@@ -52,6 +54,18 @@ type wish struct {
 	scans int
 	fresh bool
 	last  time.Time
+	// failedCost is that of the files that could not be copied. Only a smaller scan is tried again soon.
+	failedCost int64
+	failed     time.Time
+}
+
+// An attempt is at a copy for a wish. The copy is nil if it was too large, or a file could not be read.
+type attempt struct {
+	*hotCopy
+	wish  *wish
+	table *Table
+	cost  int64
+	took  time.Duration
 }
 
 // KeepHot has relations read copies from now on, of this many bytes together. All SQL must then run in that engine.
@@ -103,7 +117,7 @@ func (h *Hot) read(t *Table, files []*File, columns []schema.Column) (rows strin
 func (h *Hot) bestCopy(t *Table, files []*File, columns []schema.Column) (best *hotCopy, rest []*File, enough bool) {
 	rest = files
 	for _, c := range h.copies {
-		if c.table == t.UUID && c.hasColumns(columns) && len(rest) > 0 {
+		if c.tableID == t.UUID && c.hasColumns(columns) && len(rest) > 0 {
 			if lacking := slices.DeleteFunc(slices.Clone(files), c.has); scanCost(lacking) < scanCost(rest) {
 				best, rest = c, lacking
 			}
@@ -143,14 +157,14 @@ func (h *Hot) Tend(ctx context.Context) {
 	h.drop(ctx, func(c *hotCopy) bool { return time.Since(c.used) > hotIdle })
 	next, waiting := h.nextWish()
 	switch {
-	case h.building != nil:
+	case h.building != nil: // which sets the timer when it ends
 	case !waiting:
-		h.due.Reset(hotIdle)
+		h.due.Reset(hotIdle / 10)
 	case next == nil || time.Now().Before(h.rested):
 		h.due.Reset(max(pause-time.Since(h.asked), time.Until(h.rested)))
 	default:
 		if _, _, enough := h.bestCopy(next.table, next.files, next.columns); !enough {
-			h.begin(ctx, *next)
+			h.begin(ctx, next)
 		}
 		next.scans = 0
 		h.due.Reset(0)
@@ -170,8 +184,9 @@ func (h *Hot) nextWish() (next *wish, waiting bool) {
 		switch {
 		case time.Since(w.last) > hotIdle:
 			delete(h.wishes, key)
-		case w.scans < scansIfIdle:
+		case w.scans < scansIfIdle || time.Since(w.failed) < hotIdle && 2*scanCost(w.files) > w.failedCost:
 			w.table, w.files = nil, nil // they would keep an old state in memory
+			w.scans = min(w.scans, 1)
 		case w.scans >= ripe && (next == nil || scanCost(w.files) > scanCost(next.files)):
 			next, waiting = w, true
 		default:
@@ -181,64 +196,69 @@ func (h *Hot) nextWish() (next *wish, waiting bool) {
 	return next, waiting
 }
 
-// begin copies in the background. The copy takes over the columns of the copies and wishes that it makes needless, if they fit.
-func (h *Hot) begin(ctx context.Context, w wish) {
-	if scanCost(w.table.Files) <= 2*scanCost(w.files) { // a filter that leaves most files will leave some others next time
-		w.files = w.table.Files
-	}
+// begin copies in the background.
+func (h *Hot) begin(ctx context.Context, w *wish) {
 	h.built++
-	made := newCopy(fmt.Sprint("copy_", h.built), w)
-	more := slices.Clone(w.columns)
-	take := func(columns []schema.Column) {
-		for _, c := range columns {
-			if slices.ContainsFunc(w.table.Def.Columns, sameField(c)) && !slices.ContainsFunc(more, sameField(c)) {
-				more = append(more, c)
-			}
-		}
-	}
-	for _, c := range h.copies {
-		if made.covers(c, w.table) {
-			take(c.columns)
-		}
-	}
-	for _, other := range h.wishes {
-		if other.table == w.table && 2*scanCost(other.files) >= scanCost(w.files) {
-			take(other.columns)
-		}
-	}
-	done := make(chan *hotCopy, 1)
+	name, choices := fmt.Sprint("copy_", h.built), []extract{h.widen(w), {w.files, w.columns}}
+	made, done := attempt{wish: w, table: w.table, cost: scanCost(w.files)}, make(chan attempt, 1)
 	h.building = done
 	go func() {
 		defer h.lake.Lease()()
 		began := time.Now()
 		// A failure costs only time: the scans go on, and name a file that is damaged.
-		if err := made.fill(ctx, h.engine, w, h.budget, more, w.columns); err != nil {
-			made.bytes = 0
+		for i := 0; i < len(choices) && made.hotCopy == nil; i++ {
+			made.hotCopy, _ = choices[i].copy(ctx, h.engine, made.table, name, h.budget)
 		}
-		made.source, made.took = w.table, time.Since(began)
+		made.took = time.Since(began)
 		done <- made
 		h.due.Reset(0)
 	}()
 }
 
-func (h *Hot) adopt(ctx context.Context, made *hotCopy) {
-	source := made.source
-	h.building = nil
-	made.source, made.used = nil, time.Now()
-	if made.bytes == 0 {
-		h.rested = made.used.Add(20 * made.took)
+// widen adds what other scans of the table are likely to want, so that one copy serves them all.
+func (h *Hot) widen(w *wish) extract {
+	wide := extract{w.files, slices.Clone(w.columns)}
+	whole := slices.DeleteFunc(slices.Clone(w.table.Files), func(f *File) bool { return len(f.Deletes) > 0 })
+	if scanCost(whole) <= 2*scanCost(w.files) { // a filter that leaves most files will leave some others next time
+		wide.files = whole
+	}
+	take := func(columns []schema.Column) {
+		for _, c := range columns {
+			if slices.ContainsFunc(w.table.Def.Columns, sameField(c)) && !slices.ContainsFunc(wide.columns, sameField(c)) {
+				wide.columns = append(wide.columns, c)
+			}
+		}
+	}
+	planned := wide.plan(w.table)
+	for _, c := range h.copies {
+		if planned.covers(c, w.table) {
+			take(c.columns)
+		}
+	}
+	for _, other := range h.wishes {
+		if other.table == w.table && 2*scanCost(other.files) >= scanCost(wide.files) {
+			take(other.columns)
+		}
+	}
+	return wide
+}
+
+func (h *Hot) adopt(ctx context.Context, made attempt) {
+	if h.building = nil; made.hotCopy == nil {
+		made.wish.failed, made.wish.failedCost = time.Now(), made.cost
 		return
 	}
-	h.drop(ctx, func(c *hotCopy) bool { return made.hasColumns(c.columns) && made.covers(c, source) })
-	h.copies = append(h.copies, made)
+	made.used = time.Now()
+	h.drop(ctx, func(c *hotCopy) bool { return made.hasColumns(c.columns) && made.covers(c, made.table) })
+	h.copies = append(h.copies, made.hotCopy)
 	slices.SortStableFunc(h.copies, func(a, b *hotCopy) int { return b.used.Compare(a.used) })
 	var bytes, count int64
 	h.drop(ctx, func(c *hotCopy) bool {
 		bytes, count = bytes+c.bytes, count+1
 		return bytes > h.budget || count > mostCopies
 	})
-	if bytes > h.budget { // more is asked for than fits, so copying must not take the cores
-		h.rested = made.used.Add(20 * made.took)
+	if bytes > h.budget || count > mostCopies {
+		h.rested = made.used.Add(restShare * made.took)
 	}
 }
 

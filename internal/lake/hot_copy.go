@@ -16,22 +16,25 @@ import (
 // hotDatabase holds the copies. A stranger's SQL can name no database.
 var hotDatabase = engine.Ident("tarn:hot")
 
-// A hotCopy is some columns of some files, with their deleted rows, as a table of the engine.
+// A hotCopy is some columns of some files, as a table of the engine.
 type hotCopy struct {
-	name, table string
-	files       map[string]int // by name, the number that their rows have in FileColumn
-	columns     []schema.Column
-	bytes       int64
-	used        time.Time
-
-	// These are for its adoption.
-	source *Table
-	took   time.Duration
+	name, tableID string
+	files         map[string]int // by name, the number that their rows have in FileColumn
+	columns       []schema.Column
+	bytes         int64
+	used          time.Time
 }
 
-func newCopy(name string, w wish) *hotCopy {
-	c := &hotCopy{name: hotDatabase + "." + name, table: w.table.UUID, files: map[string]int{}}
-	for i, f := range w.files {
+// An extract is what a copy is made from.
+type extract struct {
+	files   []*File
+	columns []schema.Column
+}
+
+// plan is a copy that has yet to be named and filled.
+func (x extract) plan(t *Table) *hotCopy {
+	c := &hotCopy{tableID: t.UUID, files: map[string]int{}, columns: x.columns}
+	for i, f := range x.files {
 		c.files[f.Name] = i
 	}
 	return c
@@ -52,7 +55,7 @@ func (c *hotCopy) has(f *File) bool {
 
 // covers reports whether c has all the files of another copy that their table still has.
 func (c *hotCopy) covers(other *hotCopy, t *Table) bool {
-	return other.table == c.table && !slices.ContainsFunc(t.Files, func(f *File) bool { return other.has(f) && !c.has(f) })
+	return other.tableID == c.tableID && !slices.ContainsFunc(t.Files, func(f *File) bool { return other.has(f) && !c.has(f) })
 }
 
 // selectRows selects the rows of those files that the copy has.
@@ -78,28 +81,24 @@ func (c *hotCopy) selectRows(files []*File, columns []schema.Column) string {
 	return fmt.Sprintf("%s AND %s IN (%s)", rows, file, strings.Join(list, ","))
 }
 
-// fill makes the table with the first choice of columns that fits, or none.
-func (c *hotCopy) fill(ctx context.Context, eng *engine.Engine, w wish, budget int64, choices ...[]schema.Column) error {
-	return eng.WithSession(ctx, "", func(s *engine.Session) error {
-		for _, columns := range slices.CompactFunc(choices, slices.Equal) {
-			from := w.table.readParquet(w.files, fetchRequest{Columns: columns})
-			declared, bytes, err := layOut(ctx, s, from, w.files, columns, budget)
-			if err != nil {
-				return err
-			} else if bytes > budget {
-				continue
-			}
-			err = s.Exec(ctx, fmt.Sprintf(`ATTACH IF NOT EXISTS ':memory:' AS %s (COMPRESS);
-				BEGIN; CREATE TABLE %s (%s, %s INTEGER); INSERT INTO %[2]s SELECT *, file_index FROM %[5]s; COMMIT`,
-				hotDatabase, c.name, declared, engine.Ident(FileColumn), from))
-			if err == nil {
-				c.columns, c.bytes = columns, bytes
-				_ = s.Exec(ctx, "CHECKPOINT "+hotDatabase) // which compresses; without that the copy is only slower
-			}
+// copy gives nil if the copy would not fit.
+func (x extract) copy(ctx context.Context, eng *engine.Engine, t *Table, name string, budget int64) (made *hotCopy, err error) {
+	err = eng.WithSession(ctx, "", func(s *engine.Session) error {
+		c, from := x.plan(t), t.readParquet(x.files, fetchRequest{Columns: x.columns})
+		declared, bytes, err := layOut(ctx, s, from, x.files, x.columns, budget)
+		if c.name, c.bytes = hotDatabase+"."+name, bytes; err != nil || bytes > budget {
 			return err
 		}
-		return nil
+		err = s.Exec(ctx, fmt.Sprintf(`ATTACH IF NOT EXISTS ':memory:' AS %s (COMPRESS);
+			BEGIN; CREATE TABLE %s (%s, %s INTEGER); INSERT INTO %[2]s SELECT *, file_index FROM %[5]s; COMMIT`,
+			hotDatabase, c.name, declared, engine.Ident(FileColumn), from))
+		if err == nil {
+			made = c
+			_ = s.Exec(ctx, "CHECKPOINT "+hotDatabase) // which compresses; without that the copy is only slower
+		}
+		return err
 	})
+	return made, err
 }
 
 // layOut declares a copy's columns, and tells about what it takes before it is compressed. Text with few values is

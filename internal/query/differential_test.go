@@ -51,7 +51,7 @@ func TestPruningKeepsAnswers(t *testing.T) {
 				pruned := 0
 				for i := range *queries {
 					if i == *queries/2 {
-						hot := f.keepHot(1 << 30)
+						hot := f.keepHot()
 						f.heat(hot, "t")
 						f.heat(hot, "u")
 					}

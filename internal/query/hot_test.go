@@ -13,8 +13,8 @@ import (
 	"tarn/internal/schema"
 )
 
-func (f *fixture) keepHot(budget int64) *lake.Hot {
-	hot := f.lake.KeepHot(f.engine, budget)
+func (f *fixture) keepHot() *lake.Hot {
+	hot := f.lake.KeepHot(f.engine, 1<<30)
 	f.t.Cleanup(func() { hot.Close(f.t.Context()) })
 	return hot
 }
@@ -36,7 +36,7 @@ func (f *fixture) heat(hot *lake.Hot, name string) {
 
 func TestHotColumnsFollowTheTable(t *testing.T) {
 	f := tenDays(t)
-	f.heat(f.keepHot(1<<30), "events")
+	f.heat(f.keepHot(), "events")
 	answer := func(text string) string { return strings.Join(f.run(text).rows, ", ") }
 	const total = "SELECT count(*), sum(n), max(page) FROM events"
 	require.Equal(t, "20 110 j", answer(total))
@@ -63,14 +63,14 @@ func TestRowsOfPrunedFilesRaiseNoErrorFromMemory(t *testing.T) {
 	f, at := newFixture(t), func(day int) time.Time { return time.Date(2025, 1, day, 0, 0, 0, 0, time.UTC) }
 	f.create("events", definition(schema.Column{Name: "timestamp", Type: schema.Timestamp}, schema.Column{Name: "page", Type: schema.Text}),
 		[][]any{{at(1), "7"}}, [][]any{{at(2), "none"}}, [][]any{{at(3), "8"}})
-	f.heat(f.keepHot(1<<30), "events")
+	f.heat(f.keepHot(), "events")
 	require.Equal(t, []string{"8"}, f.run("SELECT page FROM events WHERE page::INT > 0 AND timestamp >= '2025-01-03'").rows)
 	require.Equal(t, []string{"15"}, f.run("SELECT sum(page::INT) FROM events WHERE page::INT > 0 AND timestamp::DATE IN ('2025-01-01', '2025-01-03')").rows)
 }
 
 func TestHotColumnsAreHiddenFromStrangers(t *testing.T) {
 	f := twoApps(t)
-	f.heat(f.keepHot(1<<30), "views")
+	f.heat(f.keepHot(), "views")
 	require.Len(t, laketest.Texts(t, f.engine, `SELECT field_3 FROM "tarn:hot".copy_1`), 2)
 	for _, text := range []string{`FROM "tarn:hot".copy_1`, `FROM "tarn:hot".main.copy_1`, `DESCRIBE "tarn:hot".copy_1`, `SHOW TABLES FROM "tarn:hot"`} {
 		_, err := f.try(Request{SQL: text, Scope: &Scope{App: "ours"}})
@@ -105,4 +105,15 @@ func TestWhatCannotBeCopiedIsScanned(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAScanThatIsTooLargeLeavesRoomForOthers(t *testing.T) {
+	f := tenDays(t)
+	f.create("days", definition(schema.Column{Name: "timestamp", Type: schema.Timestamp}), [][]any{{time.Unix(0, 0)}})
+	hot := f.lake.KeepHot(f.engine, 1<<20)
+	defer hot.Close(t.Context())
+	require.Eventually(t, func() bool {
+		defer hot.Answered(t.Context())
+		return !strings.Contains(f.relation("events"), "tarn:hot") && strings.Contains(f.relation("days"), "tarn:hot")
+	}, 20*time.Second, time.Millisecond)
 }

@@ -9,8 +9,8 @@ import (
 
 // A Stray is a record outside its table: a reject, or an event in the stream or the archive.
 type Stray struct {
-	// Context is as a reject stores it.
-	Context, Raw string
+	// Source and Context are as a reject stores them.
+	Source, Context, Raw string
 }
 
 // LiveStray is an event that was sent with a key of this app.
@@ -31,7 +31,7 @@ func (w *Wrangler) Recognize(strays []Stray, lastID int, attach func(*Layout) er
 		if stray.Context == "" { // it could not be read as a record
 			continue
 		}
-		if err := retrier.Add("", stray.Context, stray.Raw, int64(i+1)); err != nil {
+		if err := retrier.Add(stray.Source, stray.Context, stray.Raw, int64(i+1)); err != nil {
 			return nil, err
 		}
 	}
@@ -69,7 +69,7 @@ func (w *Wrangler) SiftRejects(recognize func([]Stray) ([]bool, error)) error {
 		var starts []int
 		for at := 0; at < len(rows); at += rowSize(rows[at:]) {
 			starts = append(starts, at)
-			strays = append(strays, Stray{Context: string(cellOf(rows, at, contextSlot)), Raw: string(cellOf(rows, at, rawSlot))})
+			strays = append(strays, Stray{w.origins[rowSource(rows[at:])].Name, string(cellOf(rows, at, contextSlot)), string(cellOf(rows, at, rawSlot))})
 		}
 		theirs, err := recognize(strays)
 		for i := 0; err == nil && i < len(starts); i++ {

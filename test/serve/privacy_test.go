@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -318,6 +319,53 @@ func TestLiveEventsOfADerivedUserAreForgotten(t *testing.T) {
 		require.Regexp(t, "^stream/", name)
 	}
 	s.requireTraces(s.traces(`"id":"6"`), "archive/*/*/*")
+}
+
+func TestRecordsOfAUserWhoIsLookedUpAreForgotten(t *testing.T) {
+	s := newSite(t, "")
+	s.tarn("load", "devices", s.input("devices.json", `[{"device":"d1","user_id":"fay"},{"device":"d2","user_id":"gus"}]`), "--time", "none")
+	s.tarn("apply", s.input("rules.yaml", `tables: {logins: {time: timestamp, user: who, check: [n > 0], derive: {who: "(SELECT user_id FROM devices WHERE device = logins.dev)"}}}`))
+	key := s.key("write", "--table", "logins")
+	s.start()
+	for _, sent := range []string{`"dev":"d1","n":1,"note":"secret-of-Fay"`, `"dev":"d1","n":-1,"note":"secret-of-Fay"`, `"dev":"d2","n":1`} {
+		s.expect(http.StatusOK, key, "/v1/tables/logins", `{"timestamp":"2024-04-01T10:00:00Z",`+sent+`}`)
+	}
+	s.await("", "SELECT count(*) FROM logins", "[[2]]")
+	s.stop()
+	report := decode[erase.Report](s, s.tarn("forget", "fay", "--yes"))
+	require.Equal(t, []int64{3, 2, 2}, []int64{report.Rows, report.Streamed, report.Archived})
+	require.Contains(t, strings.Join(report.Unreached, "\n"), "logins looks its users up")
+	require.Empty(t, s.traces("secret-of-Fay"))
+}
+
+func TestForgetEndsAQueryProcessThatIsNeverIdle(t *testing.T) {
+	s := newSite(t, "query: {concurrency: 1}").start()
+	s.track("1", "buy")
+	s.await("", "SELECT count(*) FROM events", "[[1]]")
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", s.server.Process.Pid))
+	var workers []string
+	for _, list := range lists {
+		children, _ := os.ReadFile(list) // its thread may have ended
+		workers = append(workers, strings.Fields(string(children))...)
+	}
+	if lists == nil {
+		t.Skip("this system does not list a process's children")
+	}
+	require.Len(t, workers, 1)
+	ctx, stop := context.WithCancel(t.Context())
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer stop()
+	for range 2 {
+		clients.Go(func() {
+			for ctx.Err() == nil {
+				_, err := s.started[0].Call(t.Context(), s.read, "/api/sql", []byte(`{"sql":"SELECT sum(hash(range)) FROM range(5000000)","no_cache":true}`))
+				assert.NoError(t, err)
+			}
+		})
+	}
+	s.tarn("forget", "user-1", "--yes")
+	s.awaitEnd(workers[0])
 }
 
 func TestOnlyAnAdminOfTheWholeLakeForgets(t *testing.T) {
