@@ -83,13 +83,14 @@ func (f *feed) copy(a *Archive, duration time.Duration) {
 	require.NoError(f.t, f.Trim(f.t.Context(), stream.DiskPartition, c.Position()))
 }
 
-func archived(t *testing.T, a *Archive, from, to time.Time) (events []decode.Event) {
-	require.NoError(t, a.Range(t.Context(), from, to, into(&events)))
+func (f *feed) between(a *Archive, from, to time.Time) (events []decode.Event) {
+	require.NoError(f.t, a.Range(f.t.Context(), f, from, to, into(&events)))
 	return events
 }
 
-func everything(t *testing.T, a *Archive) []decode.Event {
-	return archived(t, a, time.Time{}, time.Now().AddDate(1, 0, 0))
+func everything(t *testing.T, a *Archive) (events []decode.Event) {
+	require.NoError(t, a.Since(t.Context(), time.Time{}, map[string]decode.Position{}, into(&events)))
+	return events
 }
 
 func TestExactlyOnceAcrossCrashes(t *testing.T) {
@@ -146,7 +147,7 @@ func TestHoursAreJoinedAndExpire(t *testing.T) {
 		f.send(turn.Add(-time.Millisecond)) // overtaken on its way to the stream
 		requireFiles(2)
 		require.Equal(t, f.events, everything(t, a))
-		require.Equal(t, slices.Concat(f.events[4:12], f.events[16:]), archived(t, a, midnight.Add(time.Second), turn))
+		require.Equal(t, slices.Concat(f.events[4:12], f.events[16:]), f.between(a, midnight.Add(time.Second), turn))
 
 		f.idle(30 * 24 * time.Hour)
 		requireFiles(1)
@@ -239,6 +240,30 @@ func TestASlowFollowerCatchesUpFromTheArchive(t *testing.T) {
 	}
 }
 
+func TestARangeHasWhatTheFilesHaveYetToGet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, a, began := newFeed(t), New(storage.NewMemory(), "archive"), time.Now().UTC()
+		end := began.Add(time.Hour)
+		f.send(began)
+		require.Equal(t, f.events, f.between(a, began, end))
+		f.copy(a, time.Second)
+		f.send(began.Add(time.Minute))
+		f.send(began.Add(2 * time.Minute))
+		require.Equal(t, f.events, f.between(a, began, end))
+		require.Equal(t, f.events[4:8], f.between(a, began.Add(time.Minute), began.Add(2*time.Minute)))
+
+		// The copier takes the rest from the stream while the first file is being read.
+		var seen []decode.Event
+		require.NoError(t, a.Range(t.Context(), f, began, end, func(e decode.Event) error {
+			if len(seen) == 0 {
+				f.copy(a, time.Second)
+			}
+			return into(&seen)(e)
+		}))
+		require.Equal(t, f.events, seen)
+	})
+}
+
 func TestADamagedFileIsNamed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, store := newFeed(t), storage.NewMemory()
@@ -248,6 +273,6 @@ func TestADamagedFileIsNamed(t *testing.T) {
 		files, _, err := a.list()
 		require.NoError(t, err)
 		store.Corrupt(a.name(files[0]), files[0].size/2)
-		require.ErrorContains(t, a.Range(t.Context(), time.Time{}, time.Now(), into(new([]decode.Event))), a.name(files[0]))
+		require.ErrorContains(t, a.Range(t.Context(), f, time.Time{}, time.Now(), into(new([]decode.Event))), a.name(files[0]))
 	})
 }

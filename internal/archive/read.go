@@ -21,16 +21,54 @@ import (
 // maxLineBytes holds the largest body as a reject, with every byte escaped.
 const maxLineBytes = 8 * schema.MaxBodyBytes
 
-// Range gives emit the archived events that arrived from from until before to, each partition in stream order.
-func (a *Archive) Range(ctx context.Context, from, to time.Time, emit func(decode.Event) error) error {
-	return a.walk(ctx, map[string]decode.Position{},
-		func(f file) bool { return f.hour.Add(time.Hour).After(from) && f.hour.Add(-straggle).Before(to) },
-		func(e decode.Event) error {
-			if e.Received.Before(from) || !e.Received.Before(to) {
-				return nil
-			}
-			return emit(e)
-		})
+var errCaughtUp = errors.New("caught up")
+
+// Range gives emit the events that arrived from from until before to, each partition in stream order. Those that the
+// files have yet to get come from the stream.
+func (a *Archive) Range(ctx context.Context, source stream.Source, from, to time.Time, emit func(decode.Event) error) error {
+	choose := func(e decode.Event) error {
+		if e.Received.Before(from) || !e.Received.Before(to) {
+			return nil
+		}
+		return emit(e)
+	}
+	usage, err := a.Usage()
+	if err != nil {
+		return err
+	}
+	wanted := func(f file) bool {
+		return f.first <= usage.Last[f.partition] && f.hour.Add(time.Hour).After(from) && f.hour.Add(-straggle).Before(to)
+	}
+	done := map[string]decode.Position{}
+	if err := a.walk(ctx, done, wanted, choose); err != nil {
+		return err
+	}
+	partitions, err := source.Partitions(ctx)
+	for _, partition := range partitions {
+		archived := max(usage.Last[partition], done[partition].Record) // a file may have been joined with newer ones
+		if err := a.rest(ctx, source, decode.EndOf(partition, archived), choose); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// rest is Follow up to the record that is the last one now.
+func (a *Archive) rest(ctx context.Context, source stream.Source, after decode.Position, emit func(decode.Event) error) error {
+	last, err := source.Last(ctx, after.Partition)
+	if err != nil || last <= after.Record {
+		return err
+	}
+	err = a.Follow(ctx, source, after, func(e decode.Event) error {
+		if e.Position.Record > last {
+			return errCaughtUp
+		}
+		return emit(e)
+	}, func() error { return errCaughtUp })
+	if errors.Is(err, errCaughtUp) {
+		return nil
+	}
+	return err
 }
 
 // Since gives emit the archived events that follow each partition's position in done, which it advances. It leaves out
@@ -68,7 +106,7 @@ func (a *Archive) Follow(ctx context.Context, source stream.Source, after decode
 		}
 		defer events.Close()
 		for {
-			before := after
+			before := events.Reached()
 			err := events.Poll(ctx, advance)
 			if loss, ok := errors.AsType[*stream.Loss](err); ok {
 				if moved, err := catchUp(); moved || err != nil {
@@ -77,7 +115,7 @@ func (a *Archive) Follow(ctx context.Context, source stream.Source, after decode
 				slog.Warn("a consumer will lack events", "error", loss)
 				continue
 			}
-			if err == nil && after == before && idle != nil {
+			if err == nil && events.Reached() == before && idle != nil {
 				err = idle()
 			}
 			if err != nil {

@@ -251,6 +251,8 @@ func TestReplay(t *testing.T) {
 	p.ingest()
 	replay("", "")
 	require.Equal(t, []string{"a", "b", "c"}, p.values("events", "id"))
+	replay("events", "again") // c is not archived yet
+	require.Equal(t, []string{"a", "b", "c"}, p.values("again", "id"))
 	require.Equal(t, []string{"1.0", "1.0", "2.0"}, p.values("clicks", "n"))
 	require.Equal(t, p.values("clicks", "n"), p.values("copy", "n"))
 	require.Equal(t, []string{"5"}, p.values("clicks_rejects", "raw"))

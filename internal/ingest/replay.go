@@ -53,7 +53,7 @@ func Replay(ctx context.Context, l *lake.Lake, eng *engine.Engine, a *archive.Ar
 			}
 		}
 	}
-	if err = a.Range(ctx, r.From, r.To, func(e decode.Event) error { return r.add(ctx, e) }); err == nil {
+	if err = a.Range(ctx, source, r.From, r.To, func(e decode.Event) error { return r.add(ctx, e) }); err == nil {
 		err = r.commit(ctx)
 	}
 	for _, table := range r.Tables {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -46,6 +47,10 @@ func TestAServerOutlastsS3(t *testing.T) {
 		defer os.RemoveAll(download)
 		testenv.Download(t, url, download)
 		return testenv.Traces(t, filepath.Join(s.dir, "tarn-data"), user)
+	}
+	// A copier that is stopped before it is over the outage leaves its events to the next server.
+	for began := time.Now(); !strings.Contains(fmt.Sprint(traces("user-during")), "download/archive/") && time.Since(began) < patience; s.stop() {
+		s.start().await("", all, "[[3,3]]")
 	}
 	for _, place := range []string{"download/archive/", "download/tables/", "cache/tables/"} {
 		assert.Contains(t, fmt.Sprint(traces("user-during")), place)
