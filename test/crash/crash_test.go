@@ -162,7 +162,7 @@ func (l *lake) awaitArchive() {
 
 func (l *lake) archived() map[string]int {
 	counts := map[string]int{}
-	require.NoError(l, archive.New(l.disk(), "archive").Range(l.Context(), time.Time{}, time.Now(), func(e decode.Event) error {
+	require.NoError(l, archive.New(l.disk(), "archive").Since(l.Context(), time.Time{}, map[string]decode.Position{}, func(e decode.Event) error {
 		if mark := markPattern.Find(e.Data); mark != nil { // the probe's events have none
 			counts[string(mark)]++
 		}

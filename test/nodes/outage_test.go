@@ -209,10 +209,14 @@ webhooks: {crm: {url: %q, table: events}}
 	require.Equal(t, "[[0]]", s.rows(t, "SELECT count(*) - count(DISTINCT n) FROM plain"))
 	require.Equal(t, fmt.Sprintf("[[%d]]", events), s.rows(t, "SELECT count(*) FROM events"))
 
-	t.Logf("each of %d events is there once, and in the archive", events)
+	t.Logf("each of %d events is there once, in a replay while the archive lags, and then in the archive alone", events)
+	replay := func(at site, into string) {
+		at.tarn("replay", "--from", "2000-01-01", "--to", "2100-01-01", "--table", "events", "--into", into)
+		require.Equal(t, fmt.Sprintf("[[%d]]", events), s.rows(t, "SELECT count(*) FROM "+into))
+	}
+	replay(s, "early")
 	c.stop()
-	s.tarn("replay", "--from", "2000-01-01", "--to", "2100-01-01", "--table", "events", "--into", "copy")
-	require.Equal(t, fmt.Sprintf("[[%d]]", events), s.rows(t, "SELECT count(*) FROM copy"))
+	replay(newSite(t, "storage: %s\ndatabase: %q", bucket, database), "copy")
 	toS3.FailEvery(0)
 
 	t.Run("Trino has the same rows", func(t *testing.T) {

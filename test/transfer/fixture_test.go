@@ -134,7 +134,8 @@ func (s *site) requireWhole() {
 
 	// Six events and an identify are in the table and the archive, and four only in the stream.
 	s.Run("replay", "--from", "2020-01-01", "--to", "2100-01-01", "--table", "events", "--into", "archived")
-	require.Equal(s, "[[7,7]]", s.sql("SELECT count(*), (SELECT count(*) FROM archived) FROM events"))
+	require.Equal(s, "[[7,11]]", s.sql("SELECT count(*), (SELECT count(*) FROM archived) FROM events"))
+	require.Regexp(s, `"archive_bytes":[1-9]`, s.Run("status").Out) // else all eleven might be the stream's
 	server := s.Serve("--roles", "collect,ingest,query")
 	_, err := server.Call(s.Context(), s.keys.Write, "/v1/track", []byte(`{"messageId":"m11","anonymousId":"a1","event":"open","properties":{"n":11}}`))
 	require.NoError(s, err)
